@@ -114,6 +114,32 @@ def test_empty_frames_stay_empty(model):
     assert not any(mask.any() for mask in model.predict(frames))
 
 
+def test_far_more_noise_than_in_training_is_not_taken_for_texture():
+    """The objects are rough and the background is smooth, as in a long exposure."""
+    masks = discs(4, 1, 18)
+    images = noisy(masks, 0.01 + 0.1 * masks)
+    model = fit(images[:3], masks[:3])
+    assert dice(masks[3], model.predict(noisy(masks[3], 0.2, seed=1))) > 0.97
+    assert model.predict(noisy(np.zeros((SIZE, SIZE)), 0.1, seed=2)).mean() < 0.01
+
+
+def stained(masks, colour, seed=0):
+    return noisy(1 - masks[..., None] * np.array(colour), 0.05, seed)
+
+
+def test_one_image_teaches_more_than_its_own_stain():
+    masks = discs(2, 1, 14) | discs(2, 2, 14)
+    model = fit(stained(masks[:1], [0.6, 0.7, 0.3]), masks[:1])
+    assert dice(masks[1], model.predict(stained(masks[1], [0.3, 0.8, 0.6], 1))) > 0.97
+
+
+def test_a_hue_that_tells_objects_from_others_is_still_learned():
+    own, other = np.array([disc((25, 25 + 9 * k), 14) for k in range(4)]), discs(4, 3, 12)
+    other &= ~own
+    images = stained(own, [0.6, 0.7, 0.4]) + stained(other, [0.5, 0.7, 0.55], 1)
+    assert dice(own[3], fit(images[:3], own[:3]).predict(images[3])) > 0.97
+
+
 def test_equal_means_with_three_times_the_spread():
     rng = np.random.default_rng(9)
     assert_learns(lambda masks: rng.normal(size=masks.shape) * (1 + 2 * masks), 0.96)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from contourfit._core.threads import map_threads
 from contourfit._typing import Floats, Labels
 from contourfit.images.collection import TrainingSet
-from contourfit.images.image import UNLABELLED, Image
+from contourfit.images.image import UNLABELLED, Box, Image
 from contourfit.images.sampling import choose_boxes
 
 _WINDOW_PIXELS = 1_500_000
@@ -32,6 +32,10 @@ class Window:
     def fold_at(self, indices: NDArray[np.intp]) -> NDArray[np.int8]:
         where = np.unravel_index(indices, self.labels.shape)
         return np.broadcast_to(self.folds, self.labels.shape)[where]
+
+    def crop(self, box: Box) -> Window:
+        folds = np.broadcast_to(self.folds, self.labels.shape)[box]
+        return Window(self.image.crop(box), self.labels[box], self.source, folds)
 
 
 @dataclass(frozen=True)

@@ -5,21 +5,61 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from contourfit._typing import Floats
 from contourfit.images import filters
+from contourfit.images.exposure import Exposure, measure_exposure
 from contourfit.images.folds import Window
+from contourfit.images.image import Image
+from contourfit.images.sampling import choose_boxes
 from contourfit.likelihoods.features import Features, Inputs
+
+#: Each variation's share of the samples. More would cost accuracy on images like the training set.
+_STRAY_SHARE, _NOISE_SHARE, _GLOW_SHARE, _TINT_SHARE = 0.05, 0.04, 0.1, 0.2
+_CROP_PIXELS = 1 << 17  # enough of each window for the variations that are local
 
 _GAIN_SPREAD, _OFFSET_SPREAD = 0.3, 0.03  # of the gain's log; in units of the objects' contrast
 #: Noise on the coarsest features that the data supports, in their own spread, doubling with each
 #: level. Coarse features take few independent values, which a network would learn by heart.
 _COARSE_NOISE = 0.3
-#: Stray light is this many times as uneven as the training images' backgrounds, up to a limit in
+#: Stray light is this many times as uneven as the training images' backgrounds, within limits in
 #: units of the objects' contrast. More than the data calls for would cost the insides of objects
 #: larger than any in training, which a network cannot tell from haze.
-_STRAY_FACTOR, _MOST_STRAY = 8.0, 2.0
+_STRAY_FACTOR, _STRAY_LIMITS = 8.0, (0.5, 2.0)
 _STRAY_WAVELENGTHS = (16, 36)  # in the coarsest features' pixels
+_NOISE_LIMITS = (0.05, 0.4)  # in units of the objects' contrast
+_GLOW, _GLOW_WIDTH = 0.6, 3.0  # the share of the light that is scattered; in the context's pixels
+_TINT_SPREAD, _TINT_WIDTH = 0.25, 6.0  # of each channel's log gain; in the context's pixels
+
+
+def vary_windows(
+    windows: list[Window], features: Features, rng: np.random.Generator
+) -> list[tuple[Window, float]]:
+    """The windows and varied copies of them, each with its share of the samples.
+
+    All images weigh the same, as they do in mean Dice.
+    """
+    levels = np.concatenate([_background_levels(window, features) for window in windows])
+    height = np.clip(_STRAY_FACTOR * levels.std() if len(levels) else 0, *_STRAY_LIMITS)
+    # A part with nothing labelled is never offered, and the first has many objects.
+    parts = [
+        window.crop(choose_boxes([window.labels], box_pixels=_CROP_PIXELS, budget=1)[0][1])
+        for window in windows
+    ]
+    noises = rng.permutation(np.geomspace(*_NOISE_LIMITS[::-1], len(parts)))
+    copies = [
+        (_STRAY_SHARE, [_add_waves(window, features, height, rng) for window in windows]),
+        (
+            _NOISE_SHARE,
+            [_add_noise(p, features, n, rng) for p, n in zip(parts, noises, strict=True)],
+        ),
+        (_GLOW_SHARE, [_add_glow(part, features) for part in parts]),
+    ]
+    if windows[0].image.n_channels > 1:
+        copies.append((_TINT_SHARE, [_tint(part, features, rng) for part in parts]))
+    groups = [(1 - sum(share for share, _ in copies), windows), *copies]
+    return [(window, share / len(group)) for share, group in groups for window in group]
 
 
 def vary_samples(
@@ -42,15 +82,6 @@ def vary_samples(
     samples += noise
 
 
-def add_stray_light(
-    windows: list[Window], features: Features, rng: np.random.Generator
-) -> list[Window]:
-    """Copies with long waves of background across them, as haze and uneven lamps leave."""
-    levels = np.concatenate([_background_levels(window, features) for window in windows])
-    height = min(_STRAY_FACTOR * levels.std(), _MOST_STRAY) if len(levels) else 0
-    return [_add_waves(window, features, height, rng) for window in windows]
-
-
 def _background_levels(window: Window, features: Features) -> Floats:
     """Local means of the labelled background, about the image's own, in units of the contrast."""
     weights = (window.labels == 0).astype(np.float32)
@@ -66,6 +97,7 @@ def _background_levels(window: Window, features: Features) -> Floats:
 def _add_waves(
     window: Window, features: Features, height: float, rng: np.random.Generator
 ) -> Window:
+    """Long waves of background, as haze and uneven lamps leave."""
     image = window.image
     waves = np.zeros((1,) * image.ndim, np.float32)
     for indices, size in zip(np.indices(image.shape, sparse=True), image.spacing, strict=True):
@@ -73,9 +105,57 @@ def _add_waves(
         phases = (indices * size / length + rng.random()) % 1
         # Triangular, since a flat crest would look just like the inside of a large object.
         waves = waves + (4 * np.abs(phases - 0.5) - 1).astype(np.float32)
-    contrast = np.linalg.pinv(features.components)[:, 0] * features.gain(image)
-    heights = (contrast * height / image.ndim).astype(np.float32)
-    lit = replace(image, planes=image.planes + np.multiply.outer(heights, waves), cut_from=None)
-    # The background's level has moved, but the gain has not.
-    exposure = replace(image.whole.exposure, levels=lit.whole.exposure.levels)
-    return replace(window, image=replace(lit, cut_from=replace(image.whole, exposure=exposure)))
+    heights = _contrast(image, features) * np.float32(height / image.ndim)
+    return _with_planes(window, image.planes + heights * waves)
+
+
+def _add_noise(
+    window: Window, features: Features, level: float, rng: np.random.Generator
+) -> Window:
+    """Without this a network learns that whatever is rough is object."""
+    image = window.image
+    noise = rng.standard_normal(image.planes.shape, np.float32) * np.float32(level)
+    planes = image.planes + _contrast(image, features) * noise
+    return _with_planes(window, planes, measure_exposure(planes, image.valid))
+
+
+def _add_glow(window: Window, features: Features) -> Window:
+    """Scattered light, which brightens the gaps between crowded objects."""
+    image = window.image
+    glow = _blurred(image.planes, _GLOW_WIDTH, image, features)
+    planes = image.planes + np.float32(_GLOW) * (glow - image.planes)
+    return _with_planes(window, planes, measure_exposure(planes, image.valid))
+
+
+def _tint(window: Window, features: Features, rng: np.random.Generator) -> Window:
+    """Patches in which the objects have another colour, as another stain would give them."""
+    image = window.image
+    patches = _blurred(rng.standard_normal(image.planes.shape), _TINT_WIDTH, image, features)
+    patches -= patches.mean(axis=0)
+    gains = np.exp(patches * (_TINT_SPREAD / (patches.std() or 1)))
+    level = _per_channel(image.whole.exposure.level(features.background_quantiles), image)
+    return _with_planes(window, level + gains * (image.planes - level), image.whole.exposure)
+
+
+def _with_planes(window: Window, planes: Floats, exposure: Exposure | None = None) -> Window:
+    """By default the background's level moves with the planes, and the gain stays."""
+    whole = window.image.whole
+    if exposure is None:
+        levels = measure_exposure(planes, window.image.valid).levels
+        exposure = replace(whole.exposure, levels=levels)
+    image = replace(window.image, planes=planes, cut_from=replace(whole, exposure=exposure))
+    return replace(window, image=image)
+
+
+def _contrast(image: Image, features: Features) -> Floats:
+    """How far each channel differs between the objects and the background."""
+    return _per_channel(np.linalg.pinv(features.components)[:, 0] * features.gain(image), image)
+
+
+def _per_channel(values: ArrayLike, image: Image) -> Floats:
+    return np.asarray(values, np.float32).reshape(-1, *(1,) * image.ndim)
+
+
+def _blurred(planes: Floats, width: float, image: Image, features: Features) -> Floats:
+    sigma = width * 2**features.coarse_level * min(image.spacing)
+    return np.array([filters.gaussian(p, [sigma / size for size in image.spacing]) for p in planes])

@@ -12,7 +12,7 @@ from contourfit.images import filters
 from contourfit.images.folds import Folds, Window
 from contourfit.images.image import Image
 from contourfit.images.sampling import Pixels, draw_pixels
-from contourfit.likelihoods.augmentation import add_stray_light, vary_samples
+from contourfit.likelihoods.augmentation import vary_samples, vary_windows
 from contourfit.likelihoods.features import Features, supported_level
 from contourfit.likelihoods.learned import LearnedLikelihood
 from contourfit.likelihoods.network import input_weights, train_network
@@ -25,7 +25,6 @@ _WEIGHT_POWERS = (0.5, 0.25)
 _SCRIBBLED_SHARE = 0.25  # of the pixels labelled, at most
 _DECAYS = (0.1, 0.7)  # the second stage has the simpler job
 _N_AVERAGED = 3  # first networks in the final model; a fold's model makes do with one
-_STRAY_LIGHT_SHARE = 0.05  # of the samples; more would cost accuracy on evenly lit images
 
 
 class Texture(LearnedLikelihood):
@@ -102,13 +101,12 @@ class _Trainer:
     ) -> None:
         self.features, self.seed = features, seed
         self.supported_level = supported_level(windows)
-        self.windows = [*windows, *add_stray_light(windows, features, np.random.default_rng(seed))]
-        counts = np.repeat([1 - _STRAY_LIGHT_SHARE, _STRAY_LIGHT_SHARE], len(windows))
-        counts *= _N_SAMPLES / len(windows)  # all images weigh the same, as in mean Dice
+        varied = vary_windows(windows, features, np.random.default_rng(seed))
+        self.windows = [window for window, _ in varied]
 
         def draw(index: int, threads: int) -> tuple[Pixels, Floats]:
-            window, rng = self.windows[index], np.random.default_rng([seed, index])
-            pixels = draw_pixels(window.labels, int(counts[index]) + 1, rng)
+            (window, share), rng = varied[index], np.random.default_rng([seed, index])
+            pixels = draw_pixels(window.labels, int(share * _N_SAMPLES) + 1, rng)
             return pixels, features.run(window.image, [], pixels=pixels.indices, n_threads=threads)
 
         drawn = map_threads(draw, range(len(self.windows)), n_threads)
