@@ -14,7 +14,6 @@ from sklearn.utils import Tags, check_random_state
 
 from contourfit._core.threads import map_threads, thread_count
 from contourfit.images.collection import (
-    Batch,
     Collection,
     Layout,
     TrainingSet,
@@ -64,7 +63,7 @@ class ContourEstimator(BaseEstimator, ABC):
             return dice(labels, self._segment(image, threads).mask)
 
         indices = range(len(truths))
-        return float(np.mean(map_threads(score_one, indices, self._threads_for(batch))))
+        return float(np.mean(map_threads(score_one, indices, thread_count(self.n_threads))))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -103,15 +102,6 @@ class ContourEstimator(BaseEstimator, ABC):
     def _adapts_to_intensity_scale(self) -> bool:
         return False
 
-    def _least_shared_size(self) -> int:
-        """Smaller images take mostly Python's time, so threads would only queue for its lock."""
-        return 0
-
-    def _threads_for(self, batch: Batch) -> int:
-        n_threads = thread_count(self.n_threads)
-        sizes = (getattr(item, "size", 0) for item in batch.items)
-        return n_threads if max(sizes) >= self._least_shared_size() else 1
-
     def _map(
         self, function: Callable[[Image, int], NDArray[Any]], images: Collection
     ) -> NDArray[Any]:
@@ -120,4 +110,5 @@ class ContourEstimator(BaseEstimator, ABC):
         def run(index: int, threads: int) -> NDArray[Any]:
             return function(self._parse(batch.items[index], name=batch.name(index)), threads)
 
-        return batch.pack(map_threads(run, range(len(batch.items)), self._threads_for(batch)))
+        indices = range(len(batch.items))
+        return batch.pack(map_threads(run, indices, thread_count(self.n_threads)))

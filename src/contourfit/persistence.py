@@ -20,10 +20,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from contourfit._atomic import atomic
+from contourfit._migrations import upgraded
 from contourfit.base import ContourEstimator
 
 FORMAT = "contourfit-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 256 << 20
 
 #: The only classes that a file can name. Names are for ever; when a class moves, change its path.
@@ -113,7 +114,7 @@ def read_model(path: Path) -> tuple[ContourEstimator, dict[str, Any]]:
             if document["format"] != FORMAT:
                 raise ValueError("it is another program's file")
             if document["version"] <= VERSION:
-                model = _decode(document["model"], members)
+                model = _decode(document["model"], members, document["version"])
                 _try_out(model)
                 return model, dict(document["notes"])
         except Exception as error:  # any part of the file may be of any type, or missing
@@ -182,15 +183,15 @@ def _unpack(file: BinaryIO) -> dict[str, bytes]:
         return {member.filename: archive.read(member) for member in members}
 
 
-def _decode(node: Any, members: dict[str, bytes]) -> Any:
+def _decode(node: Any, members: dict[str, bytes], version: int) -> Any:
     """Undo `_encode`. Each array is taken out of `members`, so that none is built twice."""
     match node:
         case None | int() | float() | str():
             return node
         case list():
-            return [_decode(item, members) for item in node]
+            return [_decode(item, members, version) for item in node]
         case {"tuple": list(items)}:
-            return tuple(_decode(items, members))
+            return tuple(_decode(items, members, version))
         case {"float": str(text)}:
             return float(text)
         case {"array": name, "dtype": dtype, "shape": shape} if _DTYPE.fullmatch(dtype):
@@ -200,10 +201,12 @@ def _decode(node: Any, members: dict[str, bytes]) -> Any:
                 raise ValueError(f"it holds a {name!r:.50}, which may need a newer contourfit")
             if not all(map(_FITTED_NAME.fullmatch, fitted)):
                 raise ValueError(f"its {name} has an attribute that is not fitted state")
-            arguments = {key: _decode(item, members) for key, item in parameters.items()}
-            instance = resolve_name(TYPES[name])(**arguments)
+            arguments = {key: _decode(item, members, version) for key, item in parameters.items()}
+            instance = resolve_name(TYPES[name])(**upgraded(name, arguments, version))
             _check_fields(instance)
-            vars(instance).update({key: _decode(item, members) for key, item in fitted.items()})
+            vars(instance).update(
+                {key: _decode(item, members, version) for key, item in fitted.items()}
+            )
             return instance
     raise ValueError(f"unknown entry {node!r:.80}")
 

@@ -1,6 +1,7 @@
 """Prints a hash of what each part of the compiled core computes, to compare builds and CPUs."""
 
 import hashlib
+from pathlib import Path
 
 import numpy as np
 
@@ -30,6 +31,10 @@ def fingerprints(n_threads=None):
     edges = cf.datasets.star(edges=True).image
     results["density"] = [cf.EdgeDensity(edges).pdf(), cf.EdgeDensity(edges).pdf([[3.5, 40.2]])]
     results["snake"] = cf.segment_edges(edges, n_threads=n_threads).contours
+    guitar = cf.datasets.guitar(400).image
+    results["gradient"] = cf.NonparametricSnake(n_threads=n_threads).segment(guitar).contours
+    boxes = cf.load(Path(__file__).parents[1] / "persistence/format-2/snake-box.model")
+    results["box"] = boxes.set_params(n_threads=n_threads).segment(guitar).contours
     return {
         name: hashlib.sha256(b"".join(np.asarray(a).tobytes() for a in arrays)).hexdigest()[:16]
         for name, arrays in results.items()

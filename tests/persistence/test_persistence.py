@@ -110,7 +110,7 @@ def test_truncated_flipped_and_foreign_files_are_refused(model, path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=2, model=None), "newer contourfit"),
+        (lambda d: d.update(version=persistence.VERSION + 1, model=None), "newer contourfit"),
         (lambda d: d["model"].update(type="os:system"), "holds a 'os:system'"),
         (lambda d: d["model"]["fitted"].update(__class__=1), "not fitted state"),
         (

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 from sklearn.exceptions import ConvergenceWarning
 
 import contourfit as cf
+from contourfit._core.density import KernelSum, edge_kernels
 from contourfit.metrics import dice
 from contourfit.objects import signed_area
 
@@ -34,7 +35,12 @@ def test_a_disc_keeps_its_radius(draw, radius):
 def test_the_default_cutoff_moves_no_contour(draw, monkeypatch):
     edge_map = cf.datasets.guitar(edges=True).image
     (cut,) = cf.segment_edges(edge_map).contours
-    monkeypatch.setattr("contourfit.snake.samples._CUTOFF", np.inf)
+
+    def uncut(*arguments):
+        kernels = edge_kernels(*arguments)
+        return KernelSum(kernels.points, kernels.weights, kernels.variances, np.inf)
+
+    monkeypatch.setattr("contourfit.snake.classical.edge_kernels", uncut)
     (exact,) = cf.segment_edges(edge_map).contours
     assert KDTree(exact).query(cut)[0].max() < 0.01
 

@@ -1,4 +1,13 @@
-from contourfit._typing import Floats, Reals
+import numpy as np
+from numpy.typing import NDArray
 
-def length(components: list[Floats], n_threads: int) -> Floats: ...
-def find(strength: Floats, floor: float, n_threads: int) -> Reals: ...
+from contourfit._typing import Floats, Points, Reals
+
+def find(
+    strength: Floats,
+    valid: NDArray[np.uint8] | None,
+    threshold: float,
+    is_signed: bool,
+    most_noise: float,
+    n_threads: int,
+) -> tuple[Points, Reals]: ...

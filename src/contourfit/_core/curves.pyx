@@ -1,27 +1,44 @@
-"""Many polygons in one array: polygon k is points[bounds[k]:bounds[k + 1]], and never empty."""
+"""Many polygons in one array: resampling, normals and smoothing."""
 
 from cython.parallel cimport prange
-from libc.math cimport ceil, floor, sqrt
+from libc.math cimport rint, sqrt
+
+from contourfit._core.arena cimport copied
+from contourfit._core.raising cimport refuse
 
 import numpy as np
 
+cdef enum:
+    POINTS_PER_THREAD = 1024  # at least; enough to outweigh waking it
 
-cdef int check(const double[:, ::1] points, const Py_ssize_t[::1] bounds) except -1:
+
+cdef Polygons borrow(
+    const double[:, ::1] points, const Py_ssize_t[::1] bounds, bint closed
+) except *:
+    """Check two arrays and point into them. They must outlive the result, and not be written."""
     cdef Py_ssize_t k, last = bounds.shape[0] - 1
     if points.shape[1] != 2 or last < 0 or bounds[0] != 0 or bounds[last] != points.shape[0]:
         raise ValueError("the bounds do not match the points")
     for k in range(last):
         if bounds[k] >= bounds[k + 1]:
             raise ValueError("a curve is empty")
-    return 0
+    return Polygons(<Point *>&points[0, 0], <Py_ssize_t *>&bounds[0], last, closed)
+
+
+cdef object points_of(const Polygons *curves):
+    return copied(curves.points, (n_points(curves), 2), np.float64)
+
+
+cdef object bounds_of(const Polygons *curves):
+    return copied(curves.bounds, curves.count + 1, np.intp)
 
 
 cdef inline double length(double down, double right) noexcept nogil:
     return sqrt(down * down + right * right)
 
 
-cdef inline double side(const double *curve, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-    return length(curve[2 * j] - curve[2 * i], curve[2 * j + 1] - curve[2 * i + 1])
+cdef inline double side(const Point *curve, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    return length(curve[j].row - curve[i].row, curve[j].col - curve[i].col)
 
 
 cdef inline Py_ssize_t vertex(Py_ssize_t i, Py_ssize_t n, bint closed) noexcept nogil:
@@ -30,56 +47,81 @@ cdef inline Py_ssize_t vertex(Py_ssize_t i, Py_ssize_t n, bint closed) noexcept 
     return (i % n + n) % n if closed else min(max(i, 0), n - 1)
 
 
-def resample(const double[:, ::1] points, const Py_ssize_t[::1] bounds, bint closed):
-    """Return the points and bounds of the same curves, with even steps of about a pixel."""
-    check(points, bounds)
-    cdef Py_ssize_t count = bounds.shape[0] - 1, k, i, j, n, m, following
-    cdef double[::1] totals = np.zeros(count)
-    cdef const double *curve
-    cdef double step, ahead, here, share
-    with nogil:
-        for k in range(count):
-            curve, n = &points[bounds[k], 0], bounds[k + 1] - bounds[k]
-            for i in range(n):
-                totals[k] += side(curve, i, vertex(i + 1, n, closed))
-    if not np.sum(totals) < 2**20 + 16 * points.shape[0]:  # NaN too, which gives a negative size
-        raise ValueError("a curve is over a million pixels long, or the model is damaged")
-    sizes = np.maximum(np.rint(totals), 4).astype(np.intp) + (not closed)
-    cdef const Py_ssize_t[::1] new = np.concatenate([[0], np.cumsum(sizes)])
-    cdef double[:, ::1] out = np.empty((new[count], 2))
-    with nogil:
-        for k in range(count):
-            curve, n, m = &points[bounds[k], 0], bounds[k + 1] - bounds[k], new[k + 1] - new[k]
-            step, ahead, i, following = totals[k] / (m - (not closed)), 0, 0, vertex(1, n, closed)
+cdef void walk_evenly(
+    const Point *curve, Py_ssize_t n, bint closed, double step, Point *out, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t i = 0, j, following = vertex(1, n, closed)
+    cdef double ahead = 0, here = side(curve, i, following), share
+    for j in range(count):
+        while ahead > here and i < n - 1:
+            ahead, i = ahead - here, i + 1
+            following = vertex(i + 1, n, closed)
             here = side(curve, i, following)
-            for j in range(new[k], new[k + 1]):
-                while ahead > here and i < n - 1:
-                    ahead, i = ahead - here, i + 1
-                    following = vertex(i + 1, n, closed)
-                    here = side(curve, i, following)
-                share = ahead / here if here > 0 else 0
-                out[j, 0] = curve[2 * i] + share * (curve[2 * following] - curve[2 * i])
-                out[j, 1] = curve[2 * i + 1] + share * (curve[2 * following + 1] - curve[2 * i + 1])
-                ahead += step
-    return out.base, new.base
+        share = ahead / here if here > 0 else 0
+        out[j].row = curve[i].row + share * (curve[following].row - curve[i].row)
+        out[j].col = curve[i].col + share * (curve[following].col - curve[i].col)
+        ahead += step
 
 
-def normals(const double[:, ::1] points, const Py_ssize_t[::1] bounds, bint closed):
-    """Return unit normals, which point out of an object; zero where a curve has no direction."""
-    check(points, bounds)
-    cdef double[:, ::1] out = np.empty((points.shape[0], 2))
-    cdef Py_ssize_t k, i, n, before, after
-    cdef double scale
+cdef int resample(Polygons *curves, Arena arena) except -1 nogil:
+    """Give the curves even steps of about a pixel."""
+    cdef Polygons old = curves[0]
+    cdef double *steps = <double *>arena.take(old.count, sizeof(double))
+    cdef double total, allowance = (1 << 20) + 16 * n_points(&old)
+    cdef Py_ssize_t k, i, n, n_steps
+    curves.bounds = <Py_ssize_t *>arena.zeros(old.count + 1, sizeof(Py_ssize_t))
+    for k in range(old.count):
+        total, n = 0, old.bounds[k + 1] - old.bounds[k]
+        for i in range(n):
+            total += side(old.points + old.bounds[k], i, vertex(i + 1, n, old.closed))
+        allowance -= total
+        if not allowance > 0:  # NaN too
+            refuse("a curve is over a million pixels long, or the model is damaged")
+        n_steps = max(<Py_ssize_t>rint(total), 4)
+        steps[k] = total / n_steps
+        curves.bounds[k + 1] = curves.bounds[k] + n_steps + (not old.closed)
+    curves.points = <Point *>arena.take(n_points(curves), sizeof(Point))
+    for k in range(old.count):
+        walk_evenly(
+            old.points + old.bounds[k], old.bounds[k + 1] - old.bounds[k], old.closed, steps[k],
+            curves.points + curves.bounds[k], curves.bounds[k + 1] - curves.bounds[k],
+        )
+    return 0
+
+
+def resampled(points, bounds, bint closed):
+    """Return the points and bounds of the same curves, with even steps of about a pixel."""
+    cdef Polygons curves = borrow(points, bounds, closed)
+    cdef Arena arena = Arena()
     with nogil:
-        for k in range(bounds.shape[0] - 1):
-            n = bounds[k + 1] - bounds[k]
-            for i in range(n):
-                before = bounds[k] + vertex(i - 1, n, closed)
-                after = bounds[k] + vertex(i + 1, n, closed)
-                scale = 1 / max(side(&points[0, 0], before, after), 1e-12)
-                out[bounds[k] + i, 0] = scale * (points[after, 1] - points[before, 1])
-                out[bounds[k] + i, 1] = scale * (points[before, 0] - points[after, 0])
-    return out.base
+        resample(&curves, arena)
+    return points_of(&curves), bounds_of(&curves)
+
+
+cdef Point *find_normals(const Polygons *curves, Point spacing, Arena arena) except NULL nogil:
+    """The steps that move each point out of its object by one unit; 0 where it has no direction."""
+    cdef Point *out = <Point *>arena.take(n_points(curves), sizeof(Point))
+    cdef Point before, after
+    cdef Py_ssize_t k, i, first, n
+    cdef double down, right, scale
+    for k in range(curves.count):
+        first, n = curves.bounds[k], curves.bounds[k + 1] - curves.bounds[k]
+        for i in range(n):
+            before = curves.points[first + vertex(i - 1, n, curves.closed)]
+            after = curves.points[first + vertex(i + 1, n, curves.closed)]
+            down = (after.col - before.col) / spacing.row
+            right = (before.row - after.row) / spacing.col
+            scale = 1 / max(length(down, right), 1e-100)
+            out[first + i] = Point(scale * down / spacing.row, scale * right / spacing.col)
+    return out
+
+
+def normals(points, bounds, bint closed, spacing):
+    """Return the steps, in pixels, that move each point outwards by one unit of `spacing`."""
+    cdef Polygons curves = borrow(points, bounds, closed)
+    cdef Arena arena = Arena()
+    curves.points = find_normals(&curves, Point(spacing[0], spacing[1]), arena)
+    return points_of(&curves)
 
 
 cdef struct Pivot:
@@ -88,8 +130,8 @@ cdef struct Pivot:
 
 
 cdef void smooth_curve(
-    const double *curve, const double *weights, const double *tensions, double stiffness,
-    Py_ssize_t n, Py_ssize_t wrap, Pivot *pivots, double *out,
+    const Point *curve, const double *weights, const double *tensions, double stiffness,
+    Py_ssize_t n, Py_ssize_t wrap, Pivot *pivots, Point *out,
 ) noexcept nogil:
     """Solve the five-diagonal system of `smooth` by an LDLᵀ factorisation."""
     cdef Py_ssize_t m = n + 2 * wrap, j, i
@@ -108,8 +150,8 @@ cdef void smooth_curve(
             -pull - 2 * (bend + next_bend) - last.first * last.second * last.diagonal
         ) / pivot.diagonal
         pivot.second = next_bend / pivot.diagonal
-        pivot.row = weights[i] * curve[2 * i] - last.first * last.row - older.second * older.row
-        pivot.col = weights[i] * curve[2 * i + 1] - last.first * last.col - older.second * older.col
+        pivot.row = weights[i] * curve[i].row - last.first * last.row - older.second * older.row
+        pivot.col = weights[i] * curve[i].col - last.first * last.col - older.second * older.col
         pivots[j] = pivot
         older, last, last_pull, last_bend = last, pivot, pull, bend
     last = older = Pivot(0, 0, 0, 0, 0)
@@ -119,63 +161,29 @@ cdef void smooth_curve(
         pivot.col = pivot.col / pivot.diagonal - pivot.first * last.col - pivot.second * older.col
         older, last = last, pivot
         if j < wrap + n:
-            out[2 * (j - wrap)], out[2 * (j - wrap) + 1] = pivot.row, pivot.col
+            out[j - wrap] = Point(pivot.row, pivot.col)
 
 
-def smooth(
-    const double[:, ::1] points, const Py_ssize_t[::1] bounds, bint closed,
-    const double[::1] weights, const double[::1] tensions, double stiffness, int n_threads,
-):
-    """Return the x that minimises Σ weights |x - points|² + tensions |x′|² + stiffness |x″|²."""
-    check(points, bounds)
-    if not points.shape[0] == weights.shape[0] == tensions.shape[0]:
-        raise ValueError("each point needs a weight and a tension")
+cdef int smooth(
+    Polygons *curves, const double *weights, const double *tensions, double stiffness, Arena arena,
+    int n_threads,
+) except -1 nogil:
+    """Move to the x that minimises Σ weights |x - points|² + tensions |x′|² + stiffness |x″|²."""
+    cdef Py_ssize_t wrap = 0, room = 1, part, k, first, n
     # A closed curve is solved as an open one that overlaps itself beyond the smoother's reach.
-    cdef Py_ssize_t wrap = int(40 + 10 * np.clip(stiffness, 0, 1e12) ** 0.25) if closed else 0
-    cdef Py_ssize_t room = np.diff(bounds).max(initial=0) + 2 * wrap, part, k, first, n
-    n_threads = max(1, min(n_threads, points.shape[0] // room // 2))
-    cdef double[:, ::1] scratch = np.empty((n_threads, room * sizeof(Pivot) // sizeof(double)))
-    cdef double[:, ::1] out = np.empty((points.shape[0], 2))
-    cdef Py_ssize_t count = bounds.shape[0] - 1
-    for part in prange(n_threads, nogil=True, num_threads=n_threads, schedule="static"):
-        for k in range(count * part // n_threads, count * (part + 1) // n_threads):
-            first, n = bounds[k], bounds[k + 1] - bounds[k]
+    if curves.closed:
+        wrap = <Py_ssize_t>(40 + 10 * sqrt(sqrt(clip(stiffness, 0, 1e12))))
+    for k in range(curves.count):
+        room = max(room, curves.bounds[k + 1] - curves.bounds[k] + 2 * wrap)
+    n_threads = max(1, min(n_threads, n_points(curves) // max(2 * room, POINTS_PER_THREAD)))
+    cdef Pivot *pivots = <Pivot *>arena.take(n_threads * room, sizeof(Pivot))
+    cdef Point *out = <Point *>arena.take(n_points(curves), sizeof(Point))
+    for part in prange(n_threads, num_threads=n_threads, schedule="static"):
+        for k in range(curves.count * part // n_threads, curves.count * (part + 1) // n_threads):
+            first, n = curves.bounds[k], curves.bounds[k + 1] - curves.bounds[k]
             smooth_curve(
-                &points[first, 0], &weights[first], &tensions[first], stiffness,
-                n, min(n, wrap), <Pivot *>&scratch[part, 0], &out[first, 0],
+                curves.points + first, weights + first, tensions + first, stiffness,
+                n, min(n, wrap), pivots + part * room, out + first,
             )
-    return out.base
-
-
-cdef inline Py_ssize_t pixel(double position, Py_ssize_t size) noexcept nogil:
-    return <Py_ssize_t>min(position, size) if position > 0 else 0
-
-
-def lower_to_distance(
-    float[:, ::1] distance, const double[:, ::1] points, const Py_ssize_t[::1] bounds
-):
-    """Lower each pixel within one of a closed curve to its distance from that. In place."""
-    check(points, bounds)
-    cdef Py_ssize_t height = distance.shape[0], width = distance.shape[1], k, i, j, row, col
-    cdef double top, left, down, right, squared, share
-    with nogil:
-        for k in range(bounds.shape[0] - 1):
-            for i in range(bounds[k], bounds[k + 1]):
-                j = i + 1 if i + 1 < bounds[k + 1] else bounds[k]
-                top, left = points[i, 0], points[i, 1]
-                down, right = points[j, 0] - top, points[j, 1] - left
-                squared = max(down * down + right * right, 1e-12)
-                for row in range(
-                    pixel(ceil(top + min(down, 0) - 1), height),
-                    pixel(floor(top + max(down, 0) + 2), height),
-                ):
-                    for col in range(
-                        pixel(ceil(left + min(right, 0) - 1), width),
-                        pixel(floor(left + max(right, 0) + 2), width),
-                    ):
-                        share = ((row - top) * down + (col - left) * right) / squared
-                        share = min(max(share, 0), 1)
-                        distance[row, col] = min(
-                            distance[row, col],
-                            length(row - top - share * down, col - left - share * right),
-                        )
+    curves.points = out
+    return 0

@@ -10,7 +10,7 @@ cdef struct Sum:
 
 cdef class KernelSum:
     cdef readonly object points, weights, variances, cutoff
-    cdef object sorted_samples, starts, order
+    cdef object memory
     cdef void *samples
 
     cdef Sum at(self, double row, double col) noexcept nogil

@@ -1,9 +1,11 @@
 """A weighted sum of Gaussian kernels, indexed by cell so that a point visits only those near."""
 
-from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, M_PI, NAN, isfinite, log, sqrt
-from libc.stdlib cimport free, malloc
+from libc.string cimport memset
+
+from contourfit._core.arena cimport Arena
+from contourfit._core.raising cimport check_signals
 
 import numpy as np
 
@@ -32,11 +34,22 @@ cdef const cf_density *kernels = cf_density_select()
 cdef enum:
     POINTS_PER_TASK = 256
     ROWS_PER_TASK = 128
+    PIXELS_PER_THREAD = 1 << 15
     MOST_NEIGHBOURS = 64
+    MOST_CELLS = 1 << 28  # along an axis
     POINTS_BETWEEN_SIGNALS = 1 << 18
     TASKS_BETWEEN_SIGNALS = 4  # of rows, for each thread
 
 MAX_NEIGHBOURS = MOST_NEIGHBOURS
+
+cdef double EDGE_CUTOFF = 4
+cdef double UNBROKEN_DISTANCE = 1.8  # the mean distance to five neighbours along a row of pixels
+cdef double WIDEST = 2
+
+cdef struct Index:
+    cf_samples samples
+    Py_ssize_t *order  # of the sorted samples, among those given
+    Py_ssize_t count
 
 
 cdef inline Py_ssize_t cell_of(const cf_samples *s, double row, double col) noexcept nogil:
@@ -79,45 +92,102 @@ cdef double mean_distance(const cf_samples *s, Py_ssize_t i, int k, double limit
     return total / k
 
 
+cdef Index *sort_by_cell(const double[:, ::1] at, double cutoff, Arena arena) except NULL nogil:
+    """Index the points by a counting sort. They have yet to be given weights and variances."""
+    cdef Index *index = <Index *>arena.take(1, sizeof(Index))
+    cdef cf_samples *s = &index.samples
+    cdef Py_ssize_t n = at.shape[0], i, cell, place
+    cdef double bottom = 0, right = 0
+    for i in range(n):
+        bottom, right = max(at[i, 0], bottom), max(at[i, 1], right)
+    s.cell_rows, s.cell_cols = cf_cell_of(bottom, MOST_CELLS) + 1, cf_cell_of(right, MOST_CELLS) + 1
+    cdef Py_ssize_t n_starts = s.cell_rows * s.cell_cols + 2
+    cdef Py_ssize_t *starts = <Py_ssize_t *>arena.zeros(n_starts, sizeof(Py_ssize_t))
+    cdef double *table = <double *>arena.take(4 * n, sizeof(double))
+    s.rows, s.cols, s.precisions, s.log_heights = table, table + n, table + 2 * n, table + 3 * n
+    s.starts, s.cutoff = starts, cutoff
+    index.order, index.count = <Py_ssize_t *>arena.take(n, sizeof(Py_ssize_t)), n
+    for i in range(n):
+        starts[cell_of(s, at[i, 0], at[i, 1]) + 2] += 1
+    for i in range(2, n_starts):
+        starts[i] += starts[i - 1]
+    for i in range(n):
+        cell = cell_of(s, at[i, 0], at[i, 1])
+        place, starts[cell + 1] = starts[cell + 1], starts[cell + 1] + 1
+        index.order[place], table[place], table[n + place] = i, at[i, 0], at[i, 1]
+    return index
+
+
+cdef void weigh(Index *index, const double *weights, const double *variances) noexcept nogil:
+    cdef cf_samples *s = &index.samples
+    cdef Py_ssize_t place, i
+    cdef double widest = 0
+    s.max_log_height = -INFINITY
+    for place in range(index.count):
+        i = index.order[place]
+        (<double *>s.precisions)[place] = 1 / variances[i]
+        (<double *>s.log_heights)[place] = log(weights[i] / (2 * M_PI * variances[i]))
+        s.max_log_height = max(s.max_log_height, s.log_heights[place])
+        widest = max(widest, variances[i])
+    s.max_sigma = sqrt(widest)
+
+
+cdef int measure_neighbours(
+    const Index *index, int k, double limit, double *distances, int n_threads
+) except -1 nogil:
+    cdef Py_ssize_t i, start, stop = 0
+    n_threads = team(n_threads, index.count)
+    while stop < index.count:
+        if stop:
+            check_signals()
+        start, stop = stop, min(stop + POINTS_BETWEEN_SIGNALS, index.count)
+        for i in prange(start, stop, num_threads=n_threads, schedule="static"):
+            distances[index.order[i]] = mean_distance(&index.samples, i, k, limit)
+    return 0
+
+
+def edge_kernels(points, const double[::1] lengths, double bandwidth, bint adapt, int n_threads):
+    """Return kernels that sum to 1 along an unbroken edge, for samples that stand for `lengths`.
+
+    If they `adapt`, they widen on stray samples, and so flatten.
+    """
+    cdef const double[:, ::1] at = points
+    cdef Py_ssize_t i, n = at.shape[0]
+    if at.shape[1] != 2 or lengths.shape[0] != n:
+        raise ValueError("each sample needs two coordinates and a length")
+    cdef KernelSum result = KernelSum.__new__(KernelSum)
+    cdef Arena arena = Arena()
+    result.points, result.weights, result.variances = points, np.empty(n), np.empty(n)
+    cdef double[::1] weights = result.weights, variances = result.variances
+    cdef double widening = 1
+    with nogil:
+        index = sort_by_cell(at, EDGE_CUTOFF, arena)
+        if adapt:
+            measure_neighbours(index, 5, 6, &variances[0], n_threads)
+        for i in range(n):
+            if adapt:
+                widening = min(max(variances[i] / UNBROKEN_DISTANCE, 1), WIDEST)
+            weights[i] = lengths[i] * (bandwidth * sqrt(2 * M_PI))
+            variances[i] = (bandwidth * widening) ** 2
+        weigh(index, &weights[0], &variances[0])
+    result.cutoff, result.memory, result.samples = EDGE_CUTOFF, arena, index
+    return result
+
+
 cdef class KernelSum:
     """Σ weights[i] N(s; points[i], variances[i] I), for positive weights and variances."""
 
-    def __cinit__(self, points, weights, variances, double cutoff):
+    def __init__(self, points, weights, variances, double cutoff):
         cdef const double[:, ::1] at = points
         cdef const double[::1] weight = weights, variance = variances
-        cdef Py_ssize_t n = at.shape[0], i, place
-        if at.shape[1] != 2 or weight.shape[0] != n or variance.shape[0] != n:
+        if at.shape[1] != 2 or not at.shape[0] == weight.shape[0] == variance.shape[0]:
             raise ValueError("each sample needs two coordinates, a weight and a variance")
+        cdef Arena arena = Arena()
+        with nogil:
+            index = sort_by_cell(at, cutoff, arena)
+            weigh(index, &weight[0], &variance[0])
         self.points, self.weights, self.variances, self.cutoff = points, weights, variances, cutoff
-        self.samples = malloc(sizeof(cf_samples))
-        if not self.samples:
-            raise MemoryError
-        cdef cf_samples *s = <cf_samples *>self.samples
-        s.cell_rows = int(points[:, 0].max(initial=0)) // CF_CELL_SIZE + 1
-        s.cell_cols = int(points[:, 1].max(initial=0)) // CF_CELL_SIZE + 1
-        s.max_sigma, s.max_log_height, s.cutoff = sqrt(variances.max(initial=0)), -INFINITY, cutoff
-        self.starts = np.zeros(int(s.cell_rows) * int(s.cell_cols) + 2, np.intp)
-        self.sorted_samples, self.order = np.empty((4, n + 1)), np.empty(n, np.intp)
-        cdef Py_ssize_t[::1] starts = self.starts, order = self.order
-        cdef double[:, ::1] table = self.sorted_samples
-        s.rows, s.cols = &table[0, 0], &table[1, 0]
-        s.precisions, s.log_heights, s.starts = &table[2, 0], &table[3, 0], &starts[0]
-        with nogil:  # a counting sort
-            for i in range(n):
-                starts[cell_of(s, at[i, 0], at[i, 1]) + 2] += 1
-            for i in range(2, starts.shape[0]):
-                starts[i] += starts[i - 1]
-            for i in range(n):
-                place = starts[cell_of(s, at[i, 0], at[i, 1]) + 1]
-                starts[cell_of(s, at[i, 0], at[i, 1]) + 1] += 1
-                order[place] = i
-                table[0, place], table[1, place] = at[i, 0], at[i, 1]
-                table[2, place] = 1 / variance[i]
-                table[3, place] = log(weight[i] / (2 * M_PI * variance[i]))
-                s.max_log_height = max(s.max_log_height, table[3, place])
-
-    def __dealloc__(self):
-        free(self.samples)
+        self.memory, self.samples = arena, index
 
     def __reduce__(self):
         return KernelSum, (self.points, self.weights, self.variances, self.cutoff)
@@ -150,33 +220,29 @@ cdef class KernelSum:
 
     def on_grid(self, shape, int n_threads):
         """Return the density at the pixels near samples, for kernels of up to 4 pixels."""
-        cdef float[:, ::1] grid = np.zeros(shape, np.float32)
-        cdef Py_ssize_t height = grid.shape[0], first, start, stop = 0
-        n_threads = max(1, min(n_threads, height // ROWS_PER_TASK))
-        while stop < height:
-            start = stop
-            stop = min(start + n_threads * TASKS_BETWEEN_SIGNALS * ROWS_PER_TASK, height)
-            for first in prange(
-                start, stop, ROWS_PER_TASK, nogil=True, num_threads=n_threads, schedule="dynamic"
-            ):
-                kernels.splat(
-                    <cf_samples *>self.samples, &grid[0, 0], grid.shape[1],
-                    first, min(first + ROWS_PER_TASK, height),
-                )
-            PyErr_CheckSignals()
+        cdef float[:, ::1] grid = np.empty(shape, np.float32)
+        cdef Py_ssize_t height = grid.shape[0], width = grid.shape[1], first, last, start, stop = 0
+        n_threads = max(1, min(n_threads, height * width // PIXELS_PER_THREAD))
+        with nogil:
+            while stop < height:
+                if stop:
+                    check_signals()
+                start = stop
+                stop = min(start + n_threads * TASKS_BETWEEN_SIGNALS * ROWS_PER_TASK, height)
+                for first in prange(
+                    start, stop, ROWS_PER_TASK, num_threads=n_threads, schedule="dynamic"
+                ):
+                    last = min(first + ROWS_PER_TASK, height)
+                    memset(&grid[first, 0], 0, (last - first) * width * sizeof(float))
+                    kernels.splat(<cf_samples *>self.samples, &grid[0, 0], width, first, last)
         return grid.base
 
     def neighbour_distances(self, int k, double limit, int n_threads):
         """Return each sample's mean distance to its k nearest, each counted as at most `limit`."""
         if not (0 < k <= MOST_NEIGHBOURS and 0 < limit < INFINITY):
             raise ValueError("k or the limit is out of range")
-        cdef const Py_ssize_t[::1] order = self.order
-        cdef double[::1] distances = np.empty(order.shape[0])
-        cdef Py_ssize_t i, start, stop = 0
-        n_threads = team(n_threads, order.shape[0])
-        while stop < order.shape[0]:
-            start, stop = stop, min(stop + POINTS_BETWEEN_SIGNALS, order.shape[0])
-            for i in prange(start, stop, nogil=True, num_threads=n_threads, schedule="static"):
-                distances[order[i]] = mean_distance(<cf_samples *>self.samples, i, k, limit)
-            PyErr_CheckSignals()
+        cdef const Index *index = <Index *>self.samples
+        cdef double[::1] distances = np.empty(index.count)
+        with nogil:
+            measure_neighbours(index, k, limit, &distances[0], n_threads)
         return distances.base

@@ -1,7 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from contourfit._typing import Floats
+from contourfit._typing import Floats, Spacing
 
-def sweep(mask: NDArray[np.uint8], step: float, farthest: float, n_threads: int) -> Floats: ...
-def spread(distance: Floats, step: float, n_threads: int) -> None: ...
+def to_nearest_zero(
+    mask: NDArray[np.uint8], shape: tuple[int, ...], spacing: Spacing, n_threads: int
+) -> Floats: ...

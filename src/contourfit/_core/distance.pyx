@@ -2,9 +2,13 @@
 
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, sqrtf
-from libc.stdint cimport uint8_t
+
+from math import prod
 
 import numpy as np
+
+cdef enum:
+    PIXELS_PER_THREAD = 1 << 14  # at least; enough to outweigh waking it
 
 
 cdef void sweep_columns(
@@ -62,26 +66,47 @@ cdef void spread_line(
         i += 1
 
 
-def sweep(const uint8_t[:, ::1] mask, float step, float farthest, int n_threads):
-    """Return the distance to the nearest zero along axis 0, up to `farthest`."""
-    cdef Py_ssize_t n_rows = mask.shape[0], width = mask.shape[1], part, first
-    cdef float[:, ::1] out = np.empty((n_rows, width), np.float32)
-    for part in prange(n_threads if n_rows else 0, nogil=True, num_threads=n_threads):
-        first = width * part // n_threads
+cdef int measure(
+    const uint8_t *mask, const Py_ssize_t *shape, const double *spacing, int ndim, float *out,
+    Arena arena, int n_threads,
+) except -1 nogil:
+    """Write each pixel's distance to the nearest zero. The frame does not count as zero."""
+    cdef Py_ssize_t size = 1, part, first, line, n, n_lines
+    cdef double farthest = 0
+    cdef int axis
+    for axis in range(ndim):
+        size, farthest = size * shape[axis], farthest + shape[axis] * spacing[axis]
+    if size == 0:
+        return 0
+    n_threads = max(1, min(n_threads, size // PIXELS_PER_THREAD))
+    cdef Py_ssize_t stride = size // shape[0]
+    for part in prange(n_threads, num_threads=n_threads):
+        first = stride * part // n_threads
         sweep_columns(
-            &mask[0, first], &out[0, first], n_rows, width,
-            width * (part + 1) // n_threads - first, step, farthest,
+            mask + first, out + first, shape[0], stride, stride * (part + 1) // n_threads - first,
+            <float>spacing[0], <float>farthest,
         )
+    for axis in range(1, ndim):
+        n, n_lines, stride = shape[axis], size // shape[axis], stride // shape[axis]
+        hulls = <double *>arena.take(3 * n * n_threads, sizeof(double))
+        for part in prange(n_threads, num_threads=n_threads):
+            for line in range(n_lines * part // n_threads, n_lines * (part + 1) // n_threads):
+                first = line // stride * n * stride + line % stride
+                spread_line(out + first, stride, n, spacing[axis], hulls + 3 * n * part)
+    return 0
+
+
+def to_nearest_zero(const uint8_t[::1] mask, shape, spacing, int n_threads):
+    """Return the distances in a flattened mask of this shape."""
+    cdef Py_ssize_t sizes[3]
+    cdef double steps[3]
+    cdef int ndim = len(shape)
+    if not 0 < ndim == len(spacing) <= 3 or min(shape) < 0 or prod(shape) != mask.shape[0]:
+        raise ValueError("the mask does not match its shape or its spacing")
+    for axis in range(ndim):
+        sizes[axis], steps[axis] = shape[axis], spacing[axis]
+    cdef float[::1] out = np.empty(mask.shape[0], np.float32)
+    cdef Arena arena = Arena()
+    with nogil:
+        measure(&mask[0], sizes, steps, ndim, &out[0], arena, n_threads)
     return out.base
-
-
-def spread(float[:, :, ::1] distance, double step, int n_threads):
-    """Let distances run along axis 1 too. In place."""
-    cdef Py_ssize_t n = distance.shape[1], stride = distance.shape[2], part, line
-    cdef Py_ssize_t n_lines = distance.shape[0] * stride
-    cdef double[:, ::1] hulls = np.empty((n_threads, 3 * n))
-    for part in prange(n_threads, nogil=True, num_threads=n_threads):
-        for line in range(n_lines * part // n_threads, n_lines * (part + 1) // n_threads):
-            spread_line(
-                &distance[line // stride, 0, line % stride], stride, n, step, &hulls[part, 0]
-            )

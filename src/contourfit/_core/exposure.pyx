@@ -4,6 +4,25 @@ from libc.math cimport fabs, sqrt
 
 import numpy as np
 
+cdef extern from "exposure.h" nogil:
+    ctypedef struct cf_range:
+        float low, high
+    ctypedef struct cf_exposure:
+        cf_range (*range)(const float *, Py_ssize_t) noexcept nogil
+    const cf_exposure *cf_exposure_select()
+
+cdef const cf_exposure *kernels = cf_exposure_select()
+
+
+def extremes(const float[::1] values):
+    """Return the least and the greatest value, in one pass; NaN unless all are finite."""
+    cdef cf_range found
+    if not values.shape[0]:
+        raise ValueError("there are no values")
+    with nogil:
+        found = kernels.range(&values[0], values.shape[0])
+    return found.low, found.high
+
 
 def measure(const float[:, :, :, ::1] planes, valid, grid, int ndim):
     """Return each channel's sorted block means, then the noise and the two ranges.

@@ -10,3 +10,7 @@ cdef bint filter_rows(
     const float *source, float *out, const Axis *axes, cf_reduction reduction,
     Py_ssize_t first, Py_ssize_t stop,
 ) noexcept nogil
+
+cdef int filter_plane(
+    const float *source, float *out, const Axis *axes, cf_reduction reduction, int n_threads
+) except -1 nogil

@@ -3,6 +3,8 @@
 from cython.parallel cimport prange
 from libc.stdlib cimport free, malloc
 
+from contourfit._core.raising cimport run_out_of_memory
+
 cdef extern from "filters.h" nogil:
     ctypedef struct cf_filters:
         void (*reduce_rows)(
@@ -12,6 +14,9 @@ cdef extern from "filters.h" nogil:
     const cf_filters *cf_filters_select()
 
 cdef const cf_filters *kernels = cf_filters_select()
+
+cdef enum:
+    PIXELS_PER_THREAD = 1 << 15  # at least; enough to outweigh waking it
 
 WEIGHTED_SUM, MINIMUM, MAXIMUM = CF_WEIGHTED_SUM, CF_MINIMUM, CF_MAXIMUM
 
@@ -24,7 +29,7 @@ cdef bint filter_rows(
     const float *source, float *out, const Axis *axes, cf_reduction reduction,
     Py_ssize_t first, Py_ssize_t stop,
 ) noexcept nogil:
-    """Filter a run of output rows; false if memory ran out."""
+    """Write a run of output rows from `out` on; false if memory ran out."""
     cdef const Axis *z = &axes[0]
     cdef const Axis *y = &axes[1]
     cdef const Axis *x = &axes[2]
@@ -55,12 +60,29 @@ cdef bint filter_rows(
         for i in range(margin + x.size, padded_size):
             padded[i] = padded[margin + x.size - 1]
         if x.step == 1:
-            kernels.reduce_rows(reduction, shifted, x.taps, x.n_taps, out + row * x.size, x.size)
+            kernels.reduce_rows(reduction, shifted, x.taps, x.n_taps, out, x.size)
         else:
             kernels.reduce_rows(reduction, shifted, x.taps, x.n_taps, full, x.size + 1)
-            kernels.halve_row(full, out + row * x.out_size, x.out_size)
+            kernels.halve_row(full, out, x.out_size)
+        out += x.out_size
     free(rows)
     return True
+
+
+cdef int filter_plane(
+    const float *source, float *out, const Axis *axes, cf_reduction reduction, int n_threads
+) except -1 nogil:
+    cdef Py_ssize_t n_rows = axes[0].out_size * axes[1].out_size, part, first, failures = 0
+    n_threads = max(1, min(n_threads, n_rows * axes[2].size // PIXELS_PER_THREAD))
+    for part in prange(n_threads, num_threads=n_threads, schedule="static"):
+        first = n_rows * part // n_threads
+        failures += not filter_rows(
+            source, out + first * axes[2].out_size, axes, reduction,
+            first, n_rows * (part + 1) // n_threads,
+        )
+    if failures:
+        run_out_of_memory()
+    return 0
 
 
 def separable(
@@ -73,17 +95,11 @@ def separable(
     """
     cdef Axis axes[3]
     cdef const float[::1] axis_taps
-    cdef Py_ssize_t n_rows = out.shape[0] * out.shape[1], part, failures = 0
     for a in range(3):
         axis_taps = taps[a]
         axes[a] = Axis(source.shape[a], out.shape[a], steps[a], axis_taps.shape[0], &axis_taps[0])
         expected = {1: axes[a].size, 2: axes[a].size // 2 + 1}[steps[a]]
         if axes[a].out_size != expected or not axes[a].size or not axes[a].n_taps:
             raise ValueError("the filter's shapes do not match")
-    for part in prange(n_threads, nogil=True, num_threads=n_threads, schedule="static"):
-        failures += not filter_rows(
-            &source[0, 0, 0], &out[0, 0, 0], axes, reduction,
-            n_rows * part // n_threads, n_rows * (part + 1) // n_threads,
-        )
-    if failures:
-        raise MemoryError
+    with nogil:
+        filter_plane(&source[0, 0, 0], &out[0, 0, 0], axes, reduction, n_threads)

@@ -6,9 +6,11 @@ Following the exits then joins the bands.
 
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport uint8_t
+from libc.string cimport memset
 
-import numpy as np
+from contourfit._core cimport distance
+from contourfit._core.filters cimport CF_MAXIMUM, Axis, filter_plane
 
 cdef extern from "flow.h" nogil:
     enum: CF_COARSE, CF_PEAK
@@ -26,29 +28,58 @@ cdef const cf_flow *kernels = cf_flow_select()
 cdef enum:
     BAND = 64  # rows
 
-COARSE = CF_COARSE
+cdef float[3] WINDOW = [1, 1, 1]
+cdef double[2] UNIT_SPACING = [1, 1]
+
+
+cdef int find_depths(
+    Map density, float floor, Map *depths, Arena arena, int n_threads
+) except -1 nogil:
+    """The distance from the ridges at every CF_COARSE-th pixel, up to a node beyond the last."""
+    cdef Map nodes = density
+    cdef Axis axes[3]
+    cdef Py_ssize_t row, col, step = 1
+    while step < CF_COARSE:
+        axes[0] = Axis(1, 1, 1, 1, &WINDOW[0])
+        axes[1] = Axis(nodes.height, nodes.height // 2 + 1, 2, 3, &WINDOW[0])
+        axes[2] = Axis(nodes.width, nodes.width // 2 + 1, 2, 3, &WINDOW[0])
+        highest = <float *>arena.take(axes[1].out_size * axes[2].out_size, sizeof(float))
+        filter_plane(nodes.values, highest, axes, CF_MAXIMUM, n_threads)
+        nodes, step = Map(highest, axes[1].out_size, axes[2].out_size), 2 * step
+    cdef Py_ssize_t[2] shape = [nodes.height + 1, nodes.width + 1]
+    cdef uint8_t *clear = <uint8_t *>arena.take(shape[0] * shape[1], 1)
+    memset(clear, 1, shape[0] * shape[1])
+    for row in range(nodes.height):
+        for col in range(nodes.width):
+            clear[row * shape[1] + col] = nodes.values[row * nodes.width + col] < floor
+    cdef float *values = <float *>arena.take(shape[0] * shape[1], sizeof(float))
+    depths[0] = Map(values, shape[0], shape[1])
+    return distance.measure(clear, shape, UNIT_SPACING, 2, values, arena, n_threads)
+
+
+cdef inline Py_ssize_t relief_size(Py_ssize_t width) noexcept nogil:
+    return width + CF_COARSE + 2
 
 
 cdef void write_steps(
-    const float[:, ::1] density, const float[:, ::1] distance, Py_ssize_t first, Py_ssize_t stop,
-    float[:, ::1] relief, int32_t *steps,
+    Map density, Map depths, Py_ssize_t first, Py_ssize_t stop, float *relief, int32_t *steps
 ) noexcept nogil:
-    cdef Py_ssize_t width = density.shape[1], row, col
-    cdef float *above = &relief[0, 1]
-    cdef float *here = &relief[1, 1]
-    cdef float *below = &relief[2, 1]
+    cdef Py_ssize_t width = density.width, row, col
+    cdef float *above = relief + 1
+    cdef float *here = above + relief_size(width)
+    cdef float *below = here + relief_size(width)
     for row in range(first - 1, stop + 1):
         above, here, below = here, below, above
-        if 0 <= row < density.shape[0]:
+        if 0 <= row < density.height:
+            nodes = depths.values + row // CF_COARSE * depths.width
             kernels.relief_row(
-                &density[row, 0], &distance[row // CF_COARSE, 0],
-                &distance[row // CF_COARSE + 1, 0], <float>(row % CF_COARSE) / CF_COARSE,
-                below, width,
+                density.values + row * width, nodes, nodes + depths.width,
+                <float>(row % CF_COARSE) / CF_COARSE, below, width,
             )
         else:
             for col in range(width):
                 below[col] = -INFINITY
-        below[-1] = below[width] = -INFINITY
+        (below - 1)[0] = below[width] = -INFINITY
         if row > first:
             kernels.step_row(above, here, below, steps + (row - 1 - first) * width, width)
 
@@ -97,67 +128,65 @@ cdef int32_t follow_steps(int32_t *band, Py_ssize_t size, Py_ssize_t width) noex
     return count
 
 
-cdef int32_t basin_of_exit(
-    const int32_t[:, ::1] ends, const int32_t[::1] firsts, int32_t[:, ::1] exits,
-    Py_ssize_t band, Py_ssize_t end,
-) noexcept nogil:
+cdef struct Bands:
+    const int32_t *ends  # of each pixel's path within its band, as `follow_steps` leaves them
+    int32_t *firsts  # each band's first basin
+    int32_t *exits  # the basin of each band's exits, or -1 while that is unknown
+    Py_ssize_t width
+
+
+cdef int32_t basin_of_exit(Bands bands, Py_ssize_t band, Py_ssize_t end) noexcept nogil:
     """Follow an exit from band to band, and then again to note the result along the way."""
-    cdef Py_ssize_t width = ends.shape[1], at, through
+    cdef Py_ssize_t width = bands.width, at, through
     cdef int32_t basin = -1
     for _ in range(2):
         at, through = band, end
-        while through < 2 * width and exits[at, through] < 0:
-            exits[at, through] = basin
+        while through < 2 * width and bands.exits[2 * width * at + through] < 0:
+            bands.exits[2 * width * at + through] = basin
             if through < width:
-                at, through = at - 1, -1 - ends[at * BAND - 1, through]
+                at, through = at - 1, -1 - bands.ends[(at * BAND - 1) * width + through]
             else:
-                at, through = at + 1, -1 - ends[(at + 1) * BAND, through - width]
-        basin = exits[at, through] if through < 2 * width else firsts[at] + through - 2 * width
+                at, through = at + 1, -1 - bands.ends[((at + 1) * BAND - 1) * width + through]
+        basin = basin_of_end(bands, at, through)
     return basin
 
 
-def basins(const float[:, ::1] density, const float[:, ::1] distance, int n_threads):
-    """Number the basins of 1 / (1 + density) + distance from 0, and count them.
+cdef inline int32_t basin_of_end(Bands bands, Py_ssize_t band, Py_ssize_t end) noexcept nogil:
+    if end < 2 * bands.width:
+        return bands.exits[2 * bands.width * band + end]
+    return bands.firsts[band] + end - 2 * bands.width
 
-    `distance` is given at every COARSE-th pixel, up to a node beyond the last.
+
+cdef int32_t find_basins(
+    Map density, float floor, int32_t *out, Arena arena, int n_threads
+) except -1 nogil:
+    """Number the basins from 0, and count them.
+
+    Paths lead down the density and then away from its ridges, so that borders cross gaps directly.
     """
-    cdef Py_ssize_t height = density.shape[0], width = density.shape[1], band, first, stop, i, end
-    if not (
-        distance.shape[0] > (height - 1) // CF_COARSE + 1
-        and distance.shape[1] > (width - 1) // CF_COARSE + 1
-    ):
-        raise ValueError("the distances do not cover the density")
-    if not 0 < (height + 2) * width < 2**31:
-        raise ValueError("an edge map must have fewer than 2**31 pixels")
+    cdef Py_ssize_t height = density.height, width = density.width, band, first, stop, i, end
     cdef Py_ssize_t n_bands = (height - 1) // BAND + 1
-    cdef int32_t[:, ::1] out = np.empty((height, width), np.int32)
-    cdef float[:, :, ::1] relief = np.empty((n_threads, 3, width + CF_COARSE + 2), np.float32)
-    cdef int32_t[:, ::1] exits = np.full((n_bands, 2 * width), -1, np.int32)
-    cdef int32_t[::1] firsts = np.zeros(n_bands + 1, np.int32)
-    cdef int32_t *pixels
-    with nogil:
-        for band in prange(n_bands, num_threads=n_threads, schedule="static"):
-            first, stop = band * BAND, min(band * BAND + BAND, height)
-            write_steps(density, distance, first, stop, relief[threadid()], &out[first, 0])
-            firsts[band + 1] = follow_steps(&out[first, 0], (stop - first) * width, width)
-        for band in range(n_bands):
-            firsts[band + 1] += firsts[band]
-        for band in range(n_bands):
-            for end in range(0 if band else width, 2 * width if band < n_bands - 1 else width):
-                basin_of_exit(out, firsts, exits, band, end)
-        for band in prange(n_bands, num_threads=n_threads, schedule="static"):
-            pixels = &out[band * BAND, 0]
-            for i in range(min(<Py_ssize_t>BAND, height - band * BAND) * width):
-                end = -1 - pixels[i]
-                pixels[i] = exits[band, end] if end < 2 * width else firsts[band] + end - 2 * width
-    return out.base, firsts[n_bands]
-
-
-def renumber(int32_t[:, ::1] labels, const int32_t[::1] numbers, int n_threads):
-    """Replace each label by its entry in `numbers`, or by 0 if it has none. In place."""
-    cdef Py_ssize_t row, col
-    cdef size_t label
-    for row in prange(labels.shape[0], nogil=True, num_threads=n_threads, schedule="static"):
-        for col in range(labels.shape[1]):
-            label = labels[row, col]
-            labels[row, col] = numbers[label] if label < <size_t>numbers.shape[0] else 0
+    cdef Map depths
+    find_depths(density, floor, &depths, arena, n_threads)
+    cdef float *reliefs = <float *>arena.take(3 * n_threads * relief_size(width), sizeof(float))
+    cdef Bands bands = Bands(
+        out,
+        <int32_t *>arena.zeros(n_bands + 1, sizeof(int32_t)),
+        <int32_t *>arena.take(2 * width * n_bands, sizeof(int32_t)),
+        width,
+    )
+    memset(bands.exits, -1, 2 * width * n_bands * sizeof(int32_t))
+    for band in prange(n_bands, num_threads=n_threads, schedule="static"):
+        first, stop = band * BAND, min(band * BAND + BAND, height)
+        relief = reliefs + 3 * threadid() * relief_size(width)
+        write_steps(density, depths, first, stop, relief, out + first * width)
+        bands.firsts[band + 1] = follow_steps(out + first * width, (stop - first) * width, width)
+    for band in range(n_bands):
+        bands.firsts[band + 1] += bands.firsts[band]
+    for band in range(n_bands):
+        for end in range(0 if band else width, 2 * width if band < n_bands - 1 else width):
+            basin_of_exit(bands, band, end)
+    for band in prange(n_bands, num_threads=n_threads, schedule="static"):
+        for i in range(band * BAND * width, min(band * BAND + BAND, height) * width):
+            out[i] = basin_of_end(bands, band, -1 - out[i])
+    return bands.firsts[n_bands]

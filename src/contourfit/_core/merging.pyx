@@ -13,6 +13,7 @@ EVIDENCE_COLUMN = EVIDENCE
 cdef float SURE = 4  # nats: no one pixel is more evidence of an object than this
 cdef double USUAL_MISFIT = 0.01  # what pixels and noise leave, even of an ellipse
 cdef double SHAPE_EXPONENT = 0.32
+cdef double NEUTRAL_SIZE = 0.6  # of a typical object's radius
 
 
 cdef inline void add_run(double *sums, double z, double y, double first, double n) noexcept nogil:
@@ -82,6 +83,14 @@ cdef double shape_factor(const double *a, const double *b, int ndim) noexcept no
     return pow((misfit(both, ndim) + USUAL_MISFIT) / (apart + USUAL_MISFIT), SHAPE_EXPONENT)
 
 
+cdef double size_factor(double count, double typical, int ndim) noexcept nogil:
+    """Below 1 for a region that is too small to be an object of its own.
+
+    It stops rising at the typical size, so that larger objects are not cut at every ripple.
+    """
+    return sqrt(pow(min(count / typical, 1), 1.0 / ndim) / NEUTRAL_SIZE) if typical > 0 else 1
+
+
 cdef class Forest:
     """Each tree is an object, rooted at its highest basin. Pairs are tried in the order given."""
 
@@ -116,8 +125,13 @@ cdef class Forest:
                 if self.saddles[i] >= min(ratio * self.peaks[low], self.peaks[low] - depth):
                     self.parents[low] = high
 
-    def join_by_shape(self, double ratio, const double[:, ::1] basin_sums, int ndim):
-        """Join where the saddle reaches `ratio` times the lower peak, times the shape factor."""
+    def join_by_shape(
+        self, double ratio, const double[:, ::1] basin_sums, double typical, int ndim
+    ):
+        """Join where the saddle reaches `ratio` times the lower peak, scaled for shape and size.
+
+        `typical` is an object's size in pixels, or 0 for sizes not to count.
+        """
         if (basin_sums.shape[0], basin_sums.shape[1]) != (self.peaks.shape[0], N_SUMS):
             raise ValueError("each basin needs its sums")
         cdef double[:, ::1] sums = np.zeros_like(basin_sums)
@@ -131,6 +145,7 @@ cdef class Forest:
                 low, high = self.lower_and_higher(i)
                 if low != high and self.saddles[i] >= (
                     ratio * self.peaks[low] * shape_factor(&sums[low, 0], &sums[high, 0], ndim)
+                    * size_factor(min(sums[low, COUNT], sums[high, COUNT]), typical, ndim)
                 ):
                     self.parents[low] = high
                     for k in range(N_SUMS):

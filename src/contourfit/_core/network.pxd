@@ -19,3 +19,9 @@ cdef bint evaluate_rows(
     const Inputs *inputs, const float *networks, Py_ssize_t n_networks, float *out,
     Py_ssize_t first, Py_ssize_t stop,
 ) noexcept nogil
+
+cdef int check_networks(const float[:, :, ::1] networks, Py_ssize_t n_inputs) except -1
+
+cdef void evaluate_table(
+    const float[:, :, ::1] networks, const float *inputs, Py_ssize_t length, float *out
+) noexcept nogil

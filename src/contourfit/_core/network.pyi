@@ -8,7 +8,6 @@ BATCH: int
 INPUT_MULTIPLE: int
 FIXED_ROWS: int
 
-def log_odds(networks: Floats, features: Floats) -> Floats: ...
 def train(
     network: Floats,
     samples: Floats,

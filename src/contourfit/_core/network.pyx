@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 import numpy as np
 
 cdef extern from "network.h" nogil:
-    enum: CF_UNITS, CF_BATCH, CF_INPUT_MULTIPLE, CF_PIXEL_MULTIPLE
+    enum: CF_UNITS, CF_BATCH, CF_INPUT_MULTIPLE
     ctypedef struct cf_fixed_rows:
         pass
     ctypedef struct cf_network:
@@ -34,7 +34,8 @@ cdef enum:
     STRIDE = RUN + 16  # has room for a last midpoint, and spreads the inputs over the cache
 
 UNITS, BATCH, INPUT_MULTIPLE = CF_UNITS, CF_BATCH, CF_INPUT_MULTIPLE
-FIXED_ROWS = sizeof(cf_fixed_rows) // sizeof(float) // CF_UNITS
+cdef Py_ssize_t fixed_rows = sizeof(cf_fixed_rows) // sizeof(float) // CF_UNITS
+FIXED_ROWS = fixed_rows
 
 cdef struct Neighbours:
     Py_ssize_t before, after  # offsets into a plane
@@ -147,19 +148,22 @@ cdef bint evaluate_rows(
     return True
 
 
-def log_odds(const float[:, :, ::1] networks, const float[:, ::1] features):
-    """The networks' mean output for each column of `features`."""
-    cdef Py_ssize_t count = features.shape[0], n = features.shape[1]
-    if n % CF_PIXEL_MULTIPLE or not networks.shape[0] or (
-        (networks.shape[1], networks.shape[2]) != (FIXED_ROWS + count, UNITS)
+cdef int check_networks(const float[:, :, ::1] networks, Py_ssize_t n_inputs) except -1:
+    if not networks.shape[0] or (
+        (networks.shape[1], networks.shape[2]) != (FIXED_ROWS + n_inputs, UNITS)
     ):
-        raise ValueError("the networks do not match the features")
-    cdef float[::1] out = np.empty(n, np.float32)
-    with nogil:
-        kernels.evaluate(
-            &networks[0, 0, 0], networks.shape[0], count, &features[0, 0], n, NULL, &out[0], n
-        )
-    return out.base
+        raise ValueError("the model's networks do not match its features")
+    return 0
+
+
+cdef void evaluate_table(
+    const float[:, :, ::1] networks, const float *inputs, Py_ssize_t length, float *out
+) noexcept nogil:
+    """The mean output for each column of the inputs, whose length is whole groups of pixels."""
+    cdef Py_ssize_t n_inputs = networks.shape[1] - fixed_rows
+    kernels.evaluate(
+        &networks[0, 0, 0], networks.shape[0], n_inputs, inputs, length, NULL, out, length
+    )
 
 
 def train(

@@ -1,16 +1,16 @@
 """Runs the steps that `contourfit.images.recipe` records, without the GIL."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cython.parallel cimport prange
 
 from contourfit._core.filters cimport Axis, cf_reduction, filter_rows
-from contourfit._core.network cimport MAX_HALVINGS, Inputs, Plane, evaluate_rows, read_pixel
+from contourfit._core.network cimport (
+    MAX_HALVINGS, Inputs, Plane, check_networks, evaluate_rows, read_pixel
+)
+from contourfit._core.raising cimport check_signals
 
 import numpy as np
-
-from contourfit._core.network import FIXED_ROWS, UNITS
 
 cdef extern from "recipe.h" nogil:
     ctypedef enum cf_formula:
@@ -34,6 +34,7 @@ cdef enum:
     MAX_STAGES = 4
     PIXELS_PER_THREAD = 1 << 15  # of a filter; below this a thread costs more than it saves
     NETWORK_EFFORT = 16  # a network's pixel, counted in a filter's
+    PARTS_PER_THREAD = 16
     PIXELS_BETWEEN_SIGNALS = 1 << 20
 
 MIX, POSITION, FILTER, FORMULA, NETWORK = (
@@ -128,11 +129,7 @@ cdef class Program:
         if len(stages) > min(len(self.network_steps), MAX_STAGES):
             raise ValueError("the model has more networks than its recipe")
         for stage, networks in enumerate(stages):
-            n_inputs = self.steps[self.network_steps[stage]].n_sources
-            if not networks.shape[0] or (
-                (networks.shape[1], networks.shape[2]) != (FIXED_ROWS + n_inputs, UNITS)
-            ):
-                raise ValueError("the model's networks do not match its features")
+            check_networks(networks, self.steps[self.network_steps[stage]].n_sources)
             context.networks[stage] = &networks[0, 0, 0]
             context.n_networks[stage] = networks.shape[0]
         cdef Py_ssize_t[3] shape = [channels.shape[1], channels.shape[2], channels.shape[3]]
@@ -182,8 +179,7 @@ cdef class Program:
                     row, unchecked = end, unchecked + (end - row) * target.shape[2]
                     if unchecked > 2 * between_signals:
                         unchecked = 0
-                        with gil:
-                            PyErr_CheckSignals()
+                        check_signals()
         return 0
 
 
@@ -236,10 +232,12 @@ cdef bint share_rows(
     n_threads = min(n_threads, effort // PIXELS_PER_THREAD)
     if n_threads <= 1:
         return run_rows(step, slots, context, first, stop)
-    for part in prange(n_threads, num_threads=n_threads, schedule="static"):
+    # A network passes over plain pixels, so rows differ in cost.
+    cdef Py_ssize_t n_parts = n_threads * (PARTS_PER_THREAD if step.kind == NETWORK_STEP else 1)
+    for part in prange(n_parts, num_threads=n_threads, schedule="dynamic"):
         failures += not run_rows(
             step, slots, context,
-            first + n_rows * part // n_threads, first + n_rows * (part + 1) // n_threads,
+            first + n_rows * part // n_parts, first + n_rows * (part + 1) // n_parts,
         )
     return not failures
 
@@ -268,7 +266,9 @@ cdef bint run_rows(
                 1 + target.halvings[axis] - source.halvings[axis],
                 step.n_taps[axis], &step.taps[axis][0],
             )
-        return filter_rows(source.values, out, axes, <cf_reduction>step.variant, first, stop)
+        return filter_rows(
+            source.values, out + first * width, axes, <cf_reduction>step.variant, first, stop
+        )
     if step.kind == FORMULA_STEP:
         kernels.apply(
             <cf_formula>step.variant, slots[step.sources[0]].values + first * width,

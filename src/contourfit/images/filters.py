@@ -13,7 +13,6 @@ from contourfit._typing import Floats
 #: The blur before halving. Saved networks depend on it.
 BINOMIAL = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
 
-_PIXELS_PER_THREAD = 1 << 15  # below this, waking a thread costs more than it saves
 _WIDEST_BLUR = 1e4
 _IDENTITY = np.ones(1, np.float32)
 _BINOMIAL = np.array(BINOMIAL, np.float32)
@@ -45,7 +44,7 @@ def correlate(
         (_IDENTITY,) * missing + tuple(taps),
         (1,) * missing + tuple(steps),
         reduction,
-        max(1, min(n_threads, plane.size // _PIXELS_PER_THREAD)),
+        n_threads,
     )
     return out
 

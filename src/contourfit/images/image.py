@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from contourfit._core.exposure import extremes
 from contourfit._typing import Floats, Labels, Mask, Spacing
 from contourfit.images.exposure import Exposure, measure_exposure
 
@@ -137,7 +139,7 @@ def as_image(
     if np.ma.is_masked(array):
         valid = np.ascontiguousarray(~np.ma.getmaskarray(array).any(axis=0))
         planes = np.where(valid, planes, np.float32(0))
-    if array.dtype.kind == "f" and not np.isfinite(planes).all():
+    if array.dtype.kind == "f" and math.isnan(extremes(planes.ravel())[0]):
         where = tuple(np.argwhere(~np.isfinite(planes))[0, 1:].tolist())
         raise ValueError(
             f"{name} holds NaN, infinity or a value beyond float32's range, first at {where}. "

@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
+from contourfit._core.exposure import extremes
 from contourfit.images.image import Image
 
 
@@ -26,7 +27,8 @@ def remove_spikes(image: Image, heights: list[float]) -> Image:
     levels = image.whole.exposure.levels
     for channel, height in enumerate(heights):
         plane, median = image.planes[channel], float(levels[channel, levels.shape[1] // 2])
-        if height <= 0 or max(float(plane.max()) - median, median - float(plane.min())) < height:
+        low, high = extremes(plane.ravel())
+        if height <= 0 or max(high - median, median - low) < height:
             continue
         outlying = (plane > np.float64(median + height)) | (plane < np.float64(median - height))
         spikes = np.array(np.unravel_index(np.flatnonzero(outlying), plane.shape))

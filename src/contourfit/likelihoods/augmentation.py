@@ -130,7 +130,9 @@ def _add_glow(window: Window, features: Features) -> Window:
 def _tint(window: Window, features: Features, rng: np.random.Generator) -> Window:
     """Patches in which the objects have another colour, as another stain would give them."""
     image = window.image
-    patches = _blurred(rng.standard_normal(image.planes.shape), _TINT_WIDTH, image, features)
+    patches = _blurred(
+        rng.standard_normal(image.planes.shape, np.float32), _TINT_WIDTH, image, features
+    )
     patches -= patches.mean(axis=0)
     gains = np.exp(patches * (_TINT_SPREAD / (patches.std() or 1)))
     level = _per_channel(image.whole.exposure.level(features.background_quantiles), image)

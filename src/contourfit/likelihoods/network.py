@@ -32,7 +32,8 @@ def train_network(
     standard = np.zeros((len(order), n_inputs + -n_inputs % core.INPUT_MULTIPLE), np.float32)
     standard[:, :n_inputs] = samples[order]
     head = standard[:_MOMENT_SAMPLES]
-    means, spreads = head.mean(axis=0), head.std(axis=0)
+    # Summed in float32, a constant would seem to vary.
+    means, spreads = np.array([head.mean(0, float), head.std(0, float)], np.float32)
     # An input that never varies says nothing, and must not be magnified when it does.
     scales = np.where(
         spreads > _LEAST_SPREAD, 1 / np.maximum(spreads, _LEAST_SPREAD), np.float32(0)

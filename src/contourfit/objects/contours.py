@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from contourfit._core import polygons
+from contourfit._core import filling, tracing
 from contourfit._typing import Labels, Points
 from contourfit.objects.labels import as_label_image, renumber
 
@@ -36,10 +37,9 @@ def find_contours(labels: ArrayLike, cost: ArrayLike | None = None) -> tuple[lis
     if numbers.ndim != 2:
         raise ValueError(f"contours exist in 2-D only, but the labels have shape {numbers.shape}")
     costs = None if cost is None else np.ascontiguousarray(cost, dtype=np.float32)
-    points, ends, owners = polygons.trace(numbers, costs)
-    bounds = [0, *ends.tolist()]
-    order = np.argsort(owners, kind="stable")
-    return [points[bounds[i] : bounds[i + 1]] for i in order.tolist()], values[owners[order] - 1]
+    points, bounds, owners = tracing.trace(numbers, costs, 1)
+    order, ends = np.argsort(owners, kind="stable"), bounds.tolist()
+    return [points[ends[i] : ends[i + 1]] for i in order.tolist()], values[owners[order] - 1]
 
 
 def fill_contours(
@@ -60,13 +60,18 @@ def fill_contours(
     labels : ndarray of int32
         The object that holds each pixel's centre. Where objects overlap, the later one wins.
     """
-    objects = defaultdict(list)
+    polygons, objects = [np.empty((0, 2))], defaultdict(list)
     for contour, label in zip(contours, np.asarray(contour_labels).tolist(), strict=True):
-        objects[label].append(np.ascontiguousarray(contour, dtype=np.float64))
-    labels = np.zeros(shape, np.int32)
-    for label, outlines in objects.items():
-        polygons.fill(labels, outlines, label)
-    return labels
+        polygon = np.asarray(contour, np.float64)
+        if polygon.shape[1:] != (2,):
+            raise ValueError(f"a polygon must have shape (n, 2), not {polygon.shape}")
+        if len(polygon):
+            objects[label].append(polygon)
+    polygons += chain.from_iterable(objects.values())
+    owners = np.repeat(np.array(list(objects), np.int32), [len(each) for each in objects.values()])
+    bounds = np.cumsum([len(polygon) for polygon in polygons])
+    points = np.ascontiguousarray(np.concatenate(polygons))
+    return filling.fill(shape, np.int32, points, bounds, owners, np.arange(len(owners)))
 
 
 def signed_area(contour: Points) -> float:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from contourfit._core import rays
 from contourfit._core.threads import map_threads
 from contourfit._typing import Floats, Reals
 from contourfit.likelihoods.channels import telling_components
 from contourfit.likelihoods.network import train_network
-from contourfit.snake import rays
 from contourfit.snake.boxes import BoxEdgeMap
 from contourfit.snake.views import (
     TYPICAL_MARGIN,
@@ -18,6 +18,7 @@ from contourfit.snake.views import (
     Scenes,
     Subject,
     draw_scenes,
+    ellipses,
 )
 
 _N_STAGES = 4
@@ -29,7 +30,7 @@ _MAX_COMPONENTS = 3
 _STIFFNESSES = (1.0, 3.0, 10.0, 30.0, 100.0)
 _MOST_DISTORTION = 0.006  # of the radius
 _JITTER = 0.04
-_SIZE_NOISE = 0.2
+_SIZE_NOISE, _SIDE_NOISE = 0.2, 0.1  # in the log of both sides of a box, and of each
 
 
 def fit_boxes(
@@ -45,12 +46,12 @@ def fit_boxes(
     batches = map_threads(
         lambda rng, _: draw_scenes(subjects, margins, _BATCH, rng), rngs, n_threads
     )
-    curves = [rays.ellipses(_BATCH)] * _N_BATCHES
+    curves = [ellipses(_BATCH)] * _N_BATCHES
     stages, stiffness = [], _stiffness(subjects)
     for stage in range(_N_STAGES):
         networks, curves = _fit_stage(batches, curves, stiffness, rngs, stage == 0, n_threads)
         stages.append(networks)
-    sizes = np.concatenate([batch.log_sizes for batch in batches])
+    sizes = np.concatenate([batch.log_sides for batch in batches]).mean(axis=1)
     return BoxEdgeMap(
         mixing,
         tuple(stages),
@@ -74,21 +75,20 @@ def _fit_stage(
     chances = np.exp(-0.5 * ((rays.RADII[:, None] - 1) / (0.6 if first else 0.3)) ** 2) + 0.1
     chances *= _N_SAMPLES / (_N_BATCHES * _BATCH * rays.N_RAYS * chances.sum())
 
-    def look(index: int, _: int) -> tuple[Floats, Floats, Floats, Floats]:
+    def look(index: int, _: int) -> tuple[Floats, Floats, Floats]:
         scenes, curves, rng = batches[index], rays.evened(starts[index]), rngs[index]
         if not first:  # new images will be outlined less well than these
             centres = curves.mean(axis=2, keepdims=True)
             warps = _JITTER * rng.standard_normal((_BATCH, 2, 3), np.float32)
             curves += warps[..., :2] @ (curves - centres) + warps[..., 2:] / 2
-        points = rays.ray_points(curves)
-        sizes = scenes.log_sizes + rng.normal(0, _SIZE_NOISE, _BATCH)
-        stack = rays.features(scenes.views, curves, points, sizes)
-        truth = rays.read(scenes.masks, points)[:, 0] * (np.abs(points).max(axis=1) < 1)
-        drawn = rng.random(truth.shape) < chances
-        return curves, stack, stack[:, drawn].T, truth[drawn]
+        noise = rng.normal(0, _SIZE_NOISE, (_BATCH, 1)) + rng.normal(0, _SIDE_NOISE, (_BATCH, 2))
+        log_sides = scenes.log_sides + noise.astype(np.float32)
+        inputs, targets = rays.examples(scenes.views, scenes.masks, curves, log_sides)
+        box, radius, ray = np.nonzero(rng.random(targets.shape) < chances)
+        return curves, inputs[box, :, radius, ray], targets[box, radius, ray]
 
     looks = map_threads(look, range(_N_BATCHES), n_threads)
-    curves, stacks, samples, targets = zip(*looks, strict=True)
+    curves, samples, targets = zip(*looks, strict=True)
     table, wanted = np.concatenate(samples), np.concatenate(targets)
     weights = np.ones(len(table), np.float32)
     networks = np.array(
@@ -102,18 +102,19 @@ def _fit_stage(
     )
 
     def move(index: int, _: int) -> Floats:
-        inside = rays.probabilities(networks, stacks[index], rays.ray_points(curves[index]))
-        return rays.moved(curves[index], inside, stiffness)
+        views, _masks, log_sides = batches[index]
+        return rays.advance(networks, views, curves[index], log_sides, stiffness)[0]
 
     return networks, map_threads(move, range(_N_BATCHES), n_threads)
 
 
 def _stiffness(subjects: Sequence[Subject]) -> float:
-    outlines = np.concatenate([rays.evened(s.outline.T[None].astype(np.float32)) for s in subjects])
+    polygons = (np.ascontiguousarray([s.outline.T], np.float32) for s in subjects)
+    outlines = np.concatenate([rays.evened(polygon) for polygon in polygons])
     outlines -= outlines.mean(axis=2, keepdims=True)
     radii = np.linalg.norm(outlines, axis=1)
     for stiffness in reversed(_STIFFNESSES):
-        smooth = np.linalg.norm(rays.smoothed(outlines, np.ones(radii.shape), stiffness), axis=1)
+        smooth = np.linalg.norm(rays.smoothed(outlines, stiffness), axis=1)
         if np.mean(np.abs(smooth - radii) / radii.mean(axis=1, keepdims=True)) < _MOST_DISTORTION:
             break
     return stiffness

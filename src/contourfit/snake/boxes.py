@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from contourfit._core import rays
+from contourfit._core.density import edge_kernels
 from contourfit._typing import Floats, Points, Reals
 from contourfit.images.image import Image
-from contourfit.snake import rays
 from contourfit.snake.curves import Curves
 from contourfit.snake.edges import Edges
 from contourfit.snake.planes import is_blank
-from contourfit.snake.samples import fixed_kernels
-from contourfit.snake.views import Patch, mixed_planes
+from contourfit.snake.views import Patch, ellipses, mixed_planes
 
 _ZOOMS = (0.7, 1.0, 1.5, 2.2)
 
@@ -61,16 +61,16 @@ class BoxEdgeMap:
         """The outline, and the doubt about it as a share of its radius."""
         planes, half = mixed_planes(image, self.mixing), np.divide(image.shape, 2)
         view = Patch.of(planes, image.shape).view(half - 0.5, np.diag(half))[None]
-        log_size = np.log(2 * half * image.spacing).mean(keepdims=True).clip(*self.log_size_range)
-        curves = rays.ellipses(1)
+        log_sides = np.log(2 * half * image.spacing, dtype=np.float32)[None]
+        low, high = self.log_size_range
+        log_sides += min(max(log_size := float(log_sides.sum()) / 2, low), high) - log_size
+        curves = ellipses(1)
         for networks in self.stages:
-            curves = rays.evened(curves)
-            points = rays.ray_points(curves)
-            stack = rays.features(view, curves, points, log_size)
-            inside = rays.probabilities(networks, stack, points)
-            curves = rays.moved(curves, inside, self.stiffness)
+            curves, doubt = rays.advance(
+                networks, view, rays.evened(curves), log_sides, self.stiffness
+            )
         smooth = np.fft.irfft(np.fft.rfft(curves[0]), 4 * rays.N_RAYS) * 4
-        return (smooth.T + 1) * half - 0.5, float(rays.doubts(inside).mean())
+        return (smooth.T + 1) * half - 0.5, doubt
 
 
 def _straying(outline: Points, curve: Points) -> float:
@@ -82,5 +82,5 @@ def _straying(outline: Points, curve: Points) -> float:
 
 def _edges_along(outline: Points | None, image: Image, n_threads: int) -> Edges:
     curves = Curves.none() if outline is None else Curves.single(outline).resampled()
-    samples = fixed_kernels(curves.points, np.ones(len(curves.points)), 1.0)
-    return Edges(image, samples, lambda _: curves, n_threads)
+    samples = edge_kernels(curves.points, np.ones(len(curves.points)), 1.0, False, n_threads)
+    return Edges(image, samples, lambda: curves, n_threads)

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Literal
 
 import numpy as np
 
-from contourfit._core import crests
+from contourfit._core import crests, enclosures, gradient
+from contourfit._core.density import edge_kernels
 from contourfit._typing import Floats, Spacing
-from contourfit.images.filters import correlate, gaussian, gaussian_taps
+from contourfit.images.filters import gaussian, gaussian_taps
 from contourfit.images.image import Image
 from contourfit.snake.curves import Curves
 from contourfit.snake.edges import FLOOR, Edges, central_outlines
 from contourfit.snake.planes import binary_marks, repaired_planes
-from contourfit.snake.regions import enclosed_objects
-from contourfit.snake.samples import adaptive_kernels, crest_samples, marked_pixels
+from contourfit.snake.samples import marked_pixels
 
 Source = Literal["precomputed", "gradient", "bright", "dark"]
 
@@ -43,44 +43,39 @@ class ClassicalEdgeMap:
             points = marked_pixels(marked)
             weights = np.ones(len(points))
         else:
-            strength, signed = self._strength(image, n_threads), self.source in ("bright", "dark")
-            points, weights = crest_samples(
-                strength,
-                image.valid,
+            points, weights = crests.find(
+                self._strength(image, n_threads),
+                None if image.valid is None else image.valid.view(np.uint8),
                 self.threshold,
+                self.source in ("bright", "dark"),
+                self._most_noise(image) if one else np.inf,
                 n_threads,
-                signed=signed,
-                most_noise=self._most_noise(image) if one else np.inf,
             )
-        samples = adaptive_kernels(points, weights, n_threads)
+        samples = edge_kernels(points, weights, 1.0, True, n_threads)
         grid = samples.on_grid(image.shape, n_threads)
         floor = self.floor if self.source == "gradient" else max(self.floor, _clutter_floor(grid))
         return Edges(
             image,
             samples,
-            partial(self._outlines, one=one),
+            partial(self._outlines, image, grid, floor, n_threads, one=one),
             n_threads,
             floor=floor,
-            blur=1 + self.scale**2 / float(np.prod(image.spacing)),
+            blur=1 + self.scale**2 / (image.spacing[0] * image.spacing[1]),
             offset=self.offset,
             split=self.split and not one,
-            known_grid=grid,
+            grid=grid,
         )
 
     def _strength(self, image: Image, n_threads: int) -> Floats:
         if self.source == "precomputed":
             return reduce(np.maximum, repaired_planes(image))
-        planes, sigmas = repaired_planes(image), [self.scale / size for size in image.spacing]
-        if self.source != "gradient":
-            grey = (planes / (len(planes) if self.source == "bright" else -len(planes))).sum(axis=0)
-            surround = gaussian(grey, [_LINE_SURROUND * s for s in sigmas], n_threads=n_threads)
-            return gaussian(grey, sigmas, n_threads=n_threads) - surround
-        slopes = [
-            correlate(plane, _slope_taps(sigmas, axis, image.spacing), n_threads=n_threads)
-            for plane in planes
-            for axis in (0, 1)
-        ]
-        return crests.length(slopes, n_threads)
+        planes = repaired_planes(image)
+        if self.source == "gradient":
+            return gradient.length(planes, _slope_taps(self.scale, image.spacing), n_threads)
+        sigmas = [self.scale / size for size in image.spacing]
+        grey = (planes / (len(planes) if self.source == "bright" else -len(planes))).sum(axis=0)
+        surround = gaussian(grey, [_LINE_SURROUND * s for s in sigmas], n_threads=n_threads)
+        return gaussian(grey, sigmas, n_threads=n_threads) - surround
 
     def _most_noise(self, image: Image) -> float:
         """Edges may fill a tight box, so bound its gradient's noise by that of single pixels."""
@@ -89,14 +84,14 @@ class ClassicalEdgeMap:
         sigma = self.scale / min(image.spacing)
         return _NOISE_BOUND * image.n_channels**0.5 * image.whole.exposure.scales[0] / sigma**2
 
-    def _outlines(self, edges: Edges, *, one: bool) -> Curves:
-        shade = edges.image.planes[0] if self.source == "gradient" else None
-        labels = enclosed_objects(
-            edges.grid, edges.floor, holes=self.holes, shade=shade, n_threads=edges.n_threads
-        )
+    def _outlines(
+        self, image: Image, grid: Floats, floor: float, n_threads: int, *, one: bool
+    ) -> Curves:
+        shade = image.planes[0] if self.source == "gradient" else None
+        labels = enclosures.find(grid, floor, self.holes, shade, not one, n_threads)
         if one:
-            return central_outlines(labels > 0, None, edges.image.spacing, split=self.split)
-        return Curves.around(labels)
+            return central_outlines(labels, None, image.spacing, n_threads, split=self.split)
+        return Curves.around(labels, None, n_threads)
 
 
 def _clutter_floor(density: Floats) -> float:
@@ -105,7 +100,10 @@ def _clutter_floor(density: Floats) -> float:
     return _ABOVE_CLUTTER * float(glimpse[len(glimpse) // 4])
 
 
-def _slope_taps(sigmas: list[float], axis: int, spacing: Spacing) -> list[Floats]:
-    taps = [gaussian_taps(sigma, int(along == axis)) for along, sigma in enumerate(sigmas)]
-    taps[axis] = taps[axis] * np.float32(min(spacing) / spacing[axis])
+@lru_cache(maxsize=16)
+def _slope_taps(scale: float, spacing: Spacing) -> list[list[Floats]]:
+    """For the slope along each axis, the taps along each."""
+    taps = [[gaussian_taps(scale / size) for size in spacing] for _ in spacing]
+    for axis, size in enumerate(spacing):
+        taps[axis][axis] = gaussian_taps(scale / size, 1) * np.float32(min(spacing) / size)
     return taps

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 from skimage.measure import points_in_poly
 
 from contourfit._core import curves as core
-from contourfit._core import polygons
+from contourfit._core import filling, tracing
 from contourfit._typing import Floats, Indices, Labels, Mask, Points, Reals, Spacing
 from contourfit.images.image import Box
-from contourfit.objects import fill_contours
 
 
-@dataclass(frozen=True, eq=False)
-class Curves:
+class Curves(NamedTuple):
     """Curve k is `points[bounds[k]:bounds[k + 1]]`, and outlines the object `owners[k]`."""
 
     points: Points
@@ -35,40 +33,31 @@ class Curves:
         return cls(np.empty((0, 2)), np.zeros(1, np.intp), np.empty(0, np.int32), closed)
 
     @classmethod
-    def around(cls, labels: Labels | Mask, cost: Floats | None = None) -> Curves:
+    def around(
+        cls, labels: Labels | Mask, cost: Floats | None = None, n_threads: int = 1
+    ) -> Curves:
         """The outlines of objects, placed where `cost` changes sign."""
-        points, ends, owners = polygons.trace(np.ascontiguousarray(labels, np.int32), cost)
-        return cls(points, np.concatenate([[0], ends]), owners)
+        return cls(*tracing.trace(labels, cost, n_threads))
 
     def to_list(self) -> list[Points]:
         return [self.points[first:stop] for first, stop in pairwise(self.bounds.tolist())]
 
-    def moved_to(self, points: Points) -> Curves:
-        return replace(self, points=points)
+    def moved_to(self, points: Points, bounds: Indices | None = None) -> Curves:
+        return Curves(points, self.bounds if bounds is None else bounds, self.owners, self.closed)
 
     def shifted(self, by: Points | tuple[int, ...]) -> Curves:
-        return self.moved_to(self.points + by) if np.any(by) else self
-
-    def on_frame(self, shape: tuple[int, ...]) -> Mask:
-        """Mark the points that close a cut object along the frame."""
-        (rows, cols), (height, width) = self.points.T, shape
-        return (np.minimum(rows, cols) < -0.49) | (rows > height - 0.51) | (cols > width - 0.51)
+        return self.moved_to(self.points + by) if any(by) else self
 
     def resampled(self) -> Curves:
         """The same curves with even steps of about a pixel."""
-        points, bounds = core.resample(self.points, self.bounds, self.closed)
-        return replace(self, points=points, bounds=bounds)
+        return self.moved_to(*core.resampled(self.points, self.bounds, self.closed))
 
-    def normals(self) -> Points:
-        return core.normals(self.points, self.bounds, self.closed)
-
-    def physical_normals(self, spacing: Spacing) -> Points:
+    def normals(self, spacing: Spacing) -> Points:
         """The steps, in pixels, that move each point outwards by one unit of `spacing`."""
-        normals = self.normals() / spacing
-        return normals / np.maximum(np.hypot(*normals.T), 1e-300)[:, None] / spacing
+        return core.normals(self.points, self.bounds, self.closed, spacing)
 
     def offset(self, distance: float, spacing: Spacing) -> Curves:
-        return self.moved_to(self.points + distance * self.physical_normals(spacing))
+        return self.moved_to(self.points + distance * self.normals(spacing))
 
     def areas(self) -> Reals:
         """The area within each closed curve: negative for a hole."""
@@ -125,23 +114,19 @@ class Curves:
         cut = np.vstack([self.points[: i[k] + 1], meeting, self.points[j[k] + 1 :]])
         return Curves.single(cut, closed=False).without_loops()
 
-    def smoothed(
-        self, weights: Reals, tensions: Reals, stiffness: float, n_threads: int = 1
-    ) -> Curves:
-        """The curves x that minimise Σ weights |x - points|² + tensions |x′|² + stiffness |x″|²."""
-        return self.moved_to(
-            core.smooth(
-                self.points, self.bounds, self.closed, weights, tensions, stiffness, n_threads
-            )
-        )
+    def labels(self, shape: tuple[int, ...]) -> Labels:
+        return filling.fill(shape, np.int32, *self._by_owner())
 
-    def fill(self, shape: tuple[int, ...]) -> Labels:
-        return fill_contours(self.to_list(), self.owners, shape)
+    def mask(self, shape: tuple[int, ...]) -> Mask:
+        return filling.fill(shape, np.bool_, *self._by_owner())
+
+    def _by_owner(self) -> tuple[Points, Indices, Labels, Indices]:
+        return self.points, self.bounds, self.owners, self.owners.argsort()
 
     def signed_distance(self, inside: Mask) -> Floats:
         """The distance to the curves, up to one pixel, and negative `inside`."""
         distance = np.ones(inside.shape, np.float32)
-        core.lower_to_distance(distance, self.points, self.bounds)
+        filling.lower_to_distance(distance, self.points, self.bounds)
         return np.negative(distance, out=distance, where=inside)
 
 

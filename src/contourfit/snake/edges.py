@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from contourfit._core.density import KernelSum
-from contourfit._typing import Floats, Mask, Points, Spacing
+from contourfit._typing import Floats, Labels, Mask, Points, Spacing
 from contourfit.images.image import Image
 from contourfit.objects import split_at_necks
 from contourfit.snake.curves import Curves
@@ -19,13 +18,13 @@ FLOOR = 0.55
 _CENTRAL_SPREAD = 0.18  # of the frame
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Edges:
     """Edge samples, whose density is 1 on an unbroken edge, and how curves settle on them."""
 
     image: Image
     samples: KernelSum
-    find_outlines: Callable[[Edges], Curves]
+    outlines: Callable[[], Curves]  #: finds where the snake starts when it is given no curve
     n_threads: int
     floor: float = FLOOR  #: a lower density is no edge
     stiffness: float = 0.5
@@ -33,28 +32,21 @@ class Edges:
     blur: float = 1.0
     offset: float = 0.0  #: from the ridge out to the outline, in the units of the spacing
     split: bool = False  #: whether a neck parts two objects
-    known_grid: Floats | None = None
-
-    @cached_property
-    def grid(self) -> Floats:
-        if self.known_grid is not None:
-            return self.known_grid
-        return self.samples.on_grid(self.image.shape, self.n_threads)
-
-    @cached_property
-    def outlines(self) -> Curves:
-        """Where the snake starts when it is given no curve."""
-        return self.find_outlines(self)
+    grid: Floats | None = None  #: the density at every pixel, once that has been needed
 
     def density_near(self, points: Points) -> Floats:
         """The density at the pixels nearest to points of shape (..., 2)."""
+        if self.grid is None:
+            self.grid = self.samples.on_grid(self.image.shape, self.n_threads)
         rows, cols = np.moveaxis(np.rint(points).astype(np.intp), -1, 0)
         return self.grid.take(np.ravel_multi_index((rows, cols), self.image.shape, mode="clip"))
 
 
-def central_outlines(mask: Mask, cost: Floats | None, spacing: Spacing, *, split: bool) -> Curves:
+def central_outlines(
+    mask: Mask | Labels, cost: Floats | None, spacing: Spacing, n_threads: int, *, split: bool
+) -> Curves:
     """Outline the one object that is largest and nearest to the centre of the frame."""
-    outlines = Curves.around(mask, cost)
+    outlines = Curves.around(mask, cost, n_threads)
     if split and len(outlines.points):
         box = outlines.box(mask.shape)
         pieces = split_at_necks(mask[box], spacing)

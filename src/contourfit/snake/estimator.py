@@ -265,10 +265,6 @@ class NonparametricSnake(ContourEstimator):
         check_number(self.scale, "scale", 0.3 * min(image.spacing), 100 * min(image.spacing))
         return float(self.scale)
 
-    def _least_shared_size(self) -> int:
-        box = self.edge_maps_.box  # it resamples every crop to one small size
-        return 800**2 if box is not None and box.from_crops else 160**2
-
     def _adapts_to_intensity_scale(self) -> bool:
         return True
 

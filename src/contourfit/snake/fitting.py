@@ -127,7 +127,7 @@ def _changed(model: Any, **changes: Any) -> Any:
 
 def _dices(cases: list[Case], offset: float) -> Reals:
     return np.array([
-        dice(labels, curves.offset(offset, image.spacing).fill(image.shape))
+        dice(labels, curves.offset(offset, image.spacing).mask(image.shape))
         for curves, image, labels in cases
     ])  # fmt: skip
 
@@ -138,7 +138,7 @@ def _gaps(curves: Curves, image: Image, labels: Labels) -> Reals:
         return np.empty(0)
     reach = max(2.0, _OFFSET_REACH * curves.area() / len(curves.points)) * min(image.spacing)
     steps = reach * (np.arange(16) - 7.5) / 8
-    normals = curves.physical_normals(image.spacing)
+    normals = curves.normals(image.spacing)
     at = curves.points.T[:, :, None] + normals.T[:, :, None] * steps
     sides = map_coordinates((labels > 0) - 1.0 * (labels == 0), at, order=1, mode="nearest")
     return reach * sides[(sides[:, 0] > 0.5) & (sides[:, -1] < -0.5)].mean(axis=1)

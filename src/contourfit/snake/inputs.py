@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
+from contourfit._core.exposure import extremes
 from contourfit._typing import Points
 from contourfit.images.image import Box, Image, as_image, as_real_array
 from contourfit.snake.curves import Curves
@@ -22,7 +23,7 @@ def as_plane_image(values: ArrayLike, name: str, spacing: ArrayLike | None = Non
 
 def as_edge_map(values: ArrayLike, spacing: ArrayLike | None = None) -> Image:
     image = as_plane_image(values, "the edge map", spacing)
-    if image.planes.min() < 0:
+    if extremes(image.planes.ravel())[0] < 0:
         raise ValueError(
             "the edge map has negative values; it must hold strengths, such as a gradient's length"
         )

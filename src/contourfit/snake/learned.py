@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from contourfit._core.density import edge_kernels
+from contourfit._core.steps import free_points
 from contourfit._typing import Floats
 from contourfit.images.collection import TrainingSet
 from contourfit.images.folds import make_folds
@@ -16,7 +18,6 @@ from contourfit.priors.base import fit_prior
 from contourfit.snake.curves import Curves
 from contourfit.snake.edges import Edges, central_outlines
 from contourfit.snake.fitting import Examples
-from contourfit.snake.samples import fixed_kernels
 from contourfit.solver import solve
 
 _BANDWIDTHS = (0.0, 2.0)
@@ -39,7 +40,12 @@ class CostEdgeMap:
             raise ValueError(f"a bandwidth of {self.bandwidth} pixels is impossible")
 
     def edges(self, image: Image, n_threads: int, *, one: bool = False) -> Edges:
-        cost = image.planes[0] + np.float32(self.area_offset)
+        return self.edges_of(image.planes[0].copy(), image, n_threads, one=one)
+
+    def edges_of(self, cost: Floats, image: Image, n_threads: int, *, one: bool) -> Edges:
+        """`edges`, for an image's costs, which it overwrites."""
+        if self.area_offset:
+            cost += np.float32(self.area_offset)
         mask = solve(
             cost,
             self.boundary_weight,
@@ -48,16 +54,15 @@ class CostEdgeMap:
             n_threads=n_threads,
         ).mask
         if one:
-            outlines = central_outlines(mask, cost, image.spacing, split=self.split)
+            outlines = central_outlines(mask, cost, image.spacing, n_threads, split=self.split)
         else:
-            outlines = Curves.around(mask, cost)
-        even = outlines.resampled()
-        points = even.points[~even.on_frame(image.shape)]
+            outlines = Curves.around(mask, cost, n_threads)
+        points = free_points(outlines.points, outlines.bounds, image.shape)
         bandwidth = self.bandwidth or 1.0
         return Edges(
             image,
-            fixed_kernels(points, np.ones(len(points)), bandwidth),
-            lambda _: outlines,
+            edge_kernels(points, np.ones(len(points)), bandwidth, False, n_threads),
+            lambda: outlines,
             n_threads,
             stiffness=0.5 * bandwidth**4,
             blur=self.bandwidth**2,
@@ -75,7 +80,7 @@ class LearnedEdgeMap:
 
     def edges(self, image: Image, n_threads: int, *, one: bool = False) -> Edges:
         cost = self.likelihood.image_cost(image, n_threads)
-        return self.outliner.edges(_as_image(cost, image), n_threads, one=one)
+        return self.outliner.edges_of(cost, image, n_threads, one=one)
 
 
 def fit_learned(
@@ -86,7 +91,7 @@ def fit_learned(
     costs = likelihood.cross_fit(folds, seed, n_threads)
     prior = fit_prior(Calibrated(), folds, costs, n_threads)
     held_out = Examples(
-        [_as_image(cost, window.image) for cost, window in zip(costs, folds.windows, strict=True)],
+        [replace(w.image, planes=cost[None]) for cost, w in zip(costs, folds.windows, strict=True)],
         [window.labels for window in folds.windows],
         one,
         n_threads,
@@ -95,7 +100,3 @@ def fit_learned(
     lighter = [outliner.boundary_weight / 4]  # the kernels smooth the outline too
     outliner = held_out.search(outliner, bandwidth=_BANDWIDTHS, boundary_weight=lighter)
     return LearnedEdgeMap(likelihood, outliner), held_out
-
-
-def _as_image(cost: Floats, image: Image) -> Image:
-    return replace(image, planes=cost[None])

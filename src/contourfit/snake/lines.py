@@ -49,7 +49,7 @@ def _contrast(planes: Floats, curve: Curves, follow: str, scale: float, spacing:
     """
     if not len(curve.points):
         return -np.inf
-    reach = _SIDE * scale * curve.physical_normals(spacing)
+    reach = _SIDE * scale * curve.normals(spacing)
     at = np.stack([curve.points - reach, curve.points, curve.points + reach]).transpose(2, 0, 1)
     profiles = [map_coordinates(p, at, order=1, mode="nearest") for p in planes]
     left, centre, right = np.mean(profiles, axis=2).T

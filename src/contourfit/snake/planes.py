@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from contourfit._core.exposure import extremes
 from contourfit._typing import Floats, Mask
 from contourfit.images.filters import extreme
 from contourfit.images.image import Image
@@ -16,7 +17,7 @@ _MOST_SOLID = 0.02  # the share of a drawing's pixels that may lie deep inside a
 def unit_planes(image: Image) -> Floats:
     """The repaired planes, scaled to run from 0 to 1."""
     planes = repaired_planes(image)
-    low, high = float(planes.min()) / 2, float(planes.max()) / 2
+    low, high = (end / 2 for end in extremes(planes.ravel()))
     return np.divide(planes / 2 - low, high - low or 1, dtype=np.float32)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from contourfit._typing import Callback, Labels, Points, Spacing
+from contourfit._typing import Callback, Labels, Mask, Points, Spacing
 from contourfit.images.image import BACKGROUND_SEED, Image
 from contourfit.objects import find_contours, split_at_necks
 from contourfit.objects.labels import components, renumber
@@ -24,7 +24,7 @@ from contourfit.snake.evolution import evolve
 DEFAULT_MAX_ITER = 500
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Run:
     """One evolution of the snake, ready to go."""
 
@@ -78,15 +78,17 @@ class Run:
                 spacing=image.spacing,
                 **progress,
             )
-        labels, split = curves.fill(image.shape), self.edges.split and self.start is None
+        mask, labels = curves.mask(image.shape), partial(curves.labels, image.shape)
+        split = self.edges.split and self.start is None
         if self.seeds is not None:
-            labels = _obeying(self.seeds, labels, image.spacing, split=split)
-            split = False
+            seeded = _obeying(self.seeds, labels(), image.spacing, split=split)
+            mask, labels, split = seeded > 0, partial(np.asarray, seeded), False
         if image.valid is not None:
-            labels *= image.valid
-        mask = labels > 0
+            mask &= image.valid
         number = (
-            partial(split_at_necks, mask, image.spacing) if split else partial(_numbered, labels)
+            partial(split_at_necks, mask, image.spacing)
+            if split
+            else partial(_numbered, labels, image.valid)
         )
         return Segmentation(
             mask=mask,
@@ -105,8 +107,8 @@ def _obeying(seeds: Labels, labels: Labels, spacing: Spacing, *, split: bool) ->
     return np.where(seeded > 0, seeded + unseeded.max(), unseeded)
 
 
-def _numbered(labels: Labels) -> Labels:
-    return renumber(labels)[0]
+def _numbered(labels: Callable[[], Labels], valid: Mask | None) -> Labels:
+    return renumber(labels() if valid is None else labels() * valid)[0]
 
 
 def _contours_along(curves: Curves, labels: Labels) -> tuple[list[Points], Labels]:

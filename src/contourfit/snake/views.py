@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import find_objects
 
-from contourfit._core import bilinear
+from contourfit._core import rays
+from contourfit._core.rays import SIZE
 from contourfit._typing import Floats, Labels, Points, Reals
 from contourfit.images.filters import halve
 from contourfit.images.image import Box, Image
@@ -17,10 +18,11 @@ from contourfit.objects.labels import components
 from contourfit.snake.curves import Curves
 from contourfit.snake.planes import unit_planes
 
-SIZE = 80  #: of a view, in pixels. Its own coordinates run from -1 to 1.
 TYPICAL_MARGIN = 0.35  #: around an object in a box, as a share of its size
 
 _GRID = (2 * np.arange(SIZE, dtype=np.float32) + 1) / SIZE - 1
+_ANGLES = np.arange(rays.N_RAYS, dtype=np.float32) * (2 * np.pi / rays.N_RAYS)
+_ELLIPSE = 0.6 * np.array([[np.cos(_ANGLES), np.sin(_ANGLES)]])
 _LEAST_SIDE = 3  # pixels; a smaller object has no shape to learn
 _LOOSENESS, _UNEVENNESS = (0.03, 1.1), (0.65, 1.35)  # margins, as shares of the object's size
 _ANY_LOOSENESS = 0.05  # the share of such boxes, when training shows how the user draws them
@@ -85,8 +87,12 @@ class Patch:
     def view(self, centre: Points, axes: Reals) -> Floats:
         """Sample at `centre` + `axes` @ (y, x), for a view's coordinates y and x."""
         frame = (np.column_stack([centre, axes]) / self.steps[:, None]).astype(np.float32)
-        rows, cols = (((at + y * _GRID)[:, None] + x * _GRID).reshape(1, -1) for at, y, x in frame)
-        return bilinear.sample(self.planes[None], rows, cols).reshape(-1, SIZE, SIZE)
+        return rays.view(self.planes, frame)
+
+
+def ellipses(count: int) -> Floats:
+    """The first guess at the outlines in views: (count, 2, rays) rows and columns."""
+    return _ELLIPSE.repeat(count, axis=0)
 
 
 def mixed_planes(image: Image, mixing: Reals) -> Floats:
@@ -98,7 +104,7 @@ class Scenes(NamedTuple):
 
     views: Floats  #: (n, channels, SIZE, SIZE)
     masks: Floats  #: (n, 1, SIZE, SIZE): the share of each pixel that the object covers
-    log_sizes: Reals  #: of the boxes' sides, in the units of the spacing
+    log_sides: Floats  #: (n, 2): of the boxes, in the units of the spacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +170,7 @@ def draw_scenes(
 
 def _draw(
     subjects: Sequence[Subject], margins: Reals | None, rng: np.random.Generator
-) -> tuple[Floats, Floats, float]:
+) -> tuple[Floats, Floats, Floats]:
     subject = subjects[int(rng.integers(len(subjects)))]
     if margins is None or rng.random() < _ANY_LOOSENESS:
         before, after = rng.uniform(*_LOOSENESS) * rng.uniform(*_UNEVENNESS, (2, 2))
@@ -196,4 +202,4 @@ def _draw(
     view -= view.min(axis=(1, 2), keepdims=True)
     view **= float(np.exp(rng.normal(0, _GAMMA_SPREAD)))
     sides = 2 * zoom * np.linalg.norm(axes * subject.spacing[:, None], axis=0)
-    return view, mask, float(np.log(sides).mean())
+    return view, mask, np.log(sides, dtype=np.float32)

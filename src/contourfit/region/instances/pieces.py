@@ -44,7 +44,8 @@ class Pieces:
             forest.join_shallow(neck_ratio, pixel)
         else:
             forest.join_shallow(_RIPPLE_RATIO, _RIPPLE_PIXELS * pixel / self.relief.radius)
-            forest.join_by_shape(neck_ratio, self.sums, len(self.spacing))
+            typical = self.relief.size / prod(self.spacing)
+            forest.join_by_shape(neck_ratio, self.sums, typical, len(self.spacing))
         return forest.objects()
 
     def evidence(self, objects: Labels) -> NDArray[np.floating]:

@@ -40,6 +40,7 @@ class Relief:
     """The fitted model of the height map."""
 
     radius: float  #: of a typical object, in the units of the spacing
+    size: float  #: its area or volume, by which fragments are told; 0 if they are not
     colour: Floats  #: mixes the channels so that objects are brighter than their background
     weights: Floats  #: the intercept, then one for each feature
 
@@ -51,7 +52,9 @@ class Relief:
     def fit(cls, examples: Sequence[Example], n_threads: int) -> Relief | None:
         """Return None if no objects touch, which leaves nothing to learn."""
         radius = _typical_radius(examples, n_threads)
-        relief = cls(radius, _colour(examples), np.empty(0, np.float32))
+        ndim = examples[0].image.ndim
+        size = (ndim + 1) / 3 * np.pi * radius**ndim  # of a disc or a ball
+        relief = cls(radius, size, _colour(examples), np.empty(0, np.float32))
 
         count = _SAMPLES // len(examples)
         samples = map_threads(lambda each, _: relief._sample(each, count), examples, n_threads)

@@ -45,7 +45,7 @@ class Splitter:
     neck_ratio : float
         Two hills are separate objects if their saddle is under this share of the lower peak. With
         a relief, the share rises where they are nearer to ellipsoids apart than together, and
-        falls otherwise.
+        falls where one is much smaller than the training objects.
     min_evidence : float
         A piece is debris if the log odds of its pixels, each capped at 4 and weighted by its area
         or volume, add up to less.

@@ -1,0 +1,10 @@
+cdef class Arena:
+    cdef void *last_block
+    cdef list arrays
+
+    cdef void *take(self, Py_ssize_t count, size_t size) except NULL nogil
+    cdef void *zeros(self, Py_ssize_t count, size_t size) except NULL nogil
+    cdef void *take_array(self, size_t n_bytes) except NULL with gil
+
+
+cdef object copied(const void *values, shape, dtype)

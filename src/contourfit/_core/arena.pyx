@@ -1,0 +1,49 @@
+"""Memory for code that runs without the GIL, and learns its sizes only as it goes."""
+
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+cdef enum:
+    LINK = 16  # bytes before each block, for the address of the one before
+    LARGE = 1 << 22  # from here NumPy asks for huge pages, which are far cheaper to touch
+
+
+cdef class Arena:
+    """Hands out blocks, and frees them all when it dies. It serves one thread."""
+
+    def __cinit__(self):
+        self.arrays = []
+
+    def __dealloc__(self):
+        cdef void *block
+        while self.last_block:
+            block, self.last_block = self.last_block, (<void **>self.last_block)[0]
+            free(block)
+
+    cdef void *take(self, Py_ssize_t count, size_t size) except NULL nogil:
+        cdef void *block = malloc(LINK + count * size) if count * size < LARGE else NULL
+        if not block:
+            return self.take_array(count * size)  # which also reports a lack of memory
+        (<void **>block)[0], self.last_block = self.last_block, block
+        return <char *>block + LINK
+
+    cdef void *zeros(self, Py_ssize_t count, size_t size) except NULL nogil:
+        return memset(self.take(count, size), 0, count * size)
+
+    cdef void *take_array(self, size_t n_bytes) except NULL with gil:
+        cdef unsigned char[::1] block = np.empty(n_bytes + 1, np.uint8)
+        self.arrays.append(block.base)
+        return &block[0]
+
+
+cdef object copied(const void *values, shape, dtype):
+    """A new array of these values."""
+    cdef Py_buffer view
+    array = np.empty(shape, dtype)
+    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    memcpy(view.buf, values, view.len)
+    PyBuffer_Release(&view)
+    return array

@@ -1,3 +1,0 @@
-from contourfit._typing import Floats
-
-def sample(planes: Floats, rows: Floats, cols: Floats) -> Floats: ...

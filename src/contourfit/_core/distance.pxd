@@ -1,0 +1,9 @@
+from libc.stdint cimport uint8_t
+
+from contourfit._core.arena cimport Arena
+
+
+cdef int measure(
+    const uint8_t *mask, const Py_ssize_t *shape, const double *spacing, int ndim, float *out,
+    Arena arena, int n_threads,
+) except -1 nogil

@@ -1,0 +1,115 @@
+"""From closed polygons to pixels."""
+
+from libc.math cimport ceil, floor, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdlib cimport qsort
+from libc.string cimport memset
+
+from contourfit._core.arena cimport Arena
+from contourfit._core.curves cimport Point, Polygons, borrow, clip
+
+import numpy as np
+
+# The array to write in: a mask or labels, with NULL for the other.
+cdef struct Canvas:
+    uint8_t *mask
+    int32_t *labels
+    Py_ssize_t height, width
+
+
+cdef int compare(const void *a, const void *b) noexcept nogil:
+    cdef int64_t first = (<const int64_t *>a)[0], second = (<const int64_t *>b)[0]
+    return (first > second) - (first < second)
+
+
+cdef inline Py_ssize_t next_centre(double position, Py_ssize_t size) noexcept nogil:
+    return <Py_ssize_t>ceil(clip(position, 0, size))
+
+
+cdef Py_ssize_t cross(
+    const Polygons *curves, Py_ssize_t k, Canvas canvas, int64_t *crossings
+) noexcept nogil:
+    """Count where polygon k crosses rows, and write each row * (width + 1) + column if asked."""
+    cdef Py_ssize_t i, row, first, last, n = 0
+    cdef Point a, b = curves.points[curves.bounds[k + 1] - 1]
+    for i in range(curves.bounds[k], curves.bounds[k + 1]):
+        a, b = b, curves.points[i]
+        first, last = next_centre(a.row, canvas.height), next_centre(b.row, canvas.height)
+        if not crossings:
+            n += max(first, last) - min(first, last)
+            continue
+        for row in range(min(first, last), max(first, last)):
+            crossings[n] = row * (canvas.width + 1) + next_centre(
+                a.col + (row - a.row) * ((b.col - a.col) / (b.row - a.row)), canvas.width
+            )
+            n += 1
+    return n
+
+
+cdef void paint(Canvas canvas, int64_t *crossings, Py_ssize_t n, int32_t label) noexcept nogil:
+    cdef Py_ssize_t i, first, stop, row, pixel
+    qsort(crossings, n, sizeof(int64_t), compare)
+    for i in range(0, n, 2):
+        row = crossings[i] // (canvas.width + 1)
+        first, stop = crossings[i] - row, crossings[i + 1] - row
+        if canvas.mask:
+            memset(canvas.mask + first, 1, stop - first)
+        else:
+            for pixel in range(first, stop):
+                canvas.labels[pixel] = label
+
+
+def fill(shape, dtype, points, bounds, const int32_t[::1] owners, const Py_ssize_t[::1] order):
+    """Return a mask or int32 labels: the pixel centres in an odd number of an owner's polygons.
+
+    `order` lists the polygons so that those of one owner are together. Later owners win.
+    """
+    cdef Polygons curves = borrow(points, bounds, True)
+    cdef Py_ssize_t i, n = 0
+    for i in range(order.shape[0]):
+        if not 0 <= order[i] < min(curves.count, owners.shape[0]):
+            raise ValueError("each polygon needs an owner")
+    out = np.zeros(shape, dtype)
+    cdef Canvas canvas = Canvas(NULL, NULL, shape[0], shape[1])
+    cdef uint8_t[:, ::1] mask
+    cdef int32_t[:, ::1] labels
+    if out.itemsize == 1:
+        mask = out.view(np.uint8)
+        canvas.mask = &mask[0, 0]
+    else:
+        labels = out
+        canvas.labels = &labels[0, 0]
+    cdef Arena arena = Arena()
+    with nogil:
+        for i in range(order.shape[0]):
+            n += cross(&curves, order[i], canvas, NULL)
+        crossings, n = <int64_t *>arena.take(n, sizeof(int64_t)), 0
+        for i in range(order.shape[0]):
+            n += cross(&curves, order[i], canvas, crossings + n)
+            if i + 1 == order.shape[0] or owners[order[i + 1]] != owners[order[i]]:
+                paint(canvas, crossings, n, owners[order[i]])
+                n = 0
+    return out
+
+
+cdef void lower_along(float[:, ::1] distance, Point a, Point b) noexcept nogil:
+    cdef Py_ssize_t height = distance.shape[0], width = distance.shape[1], row, col
+    cdef double down = b.row - a.row, right = b.col - a.col, share, above, aside
+    cdef double squared = max(down * down + right * right, 1e-12)
+    cdef double bottom = floor(max(a.row, b.row) + 2), end = floor(max(a.col, b.col) + 2)
+    for row in range(next_centre(min(a.row, b.row) - 1, height), next_centre(bottom, height)):
+        for col in range(next_centre(min(a.col, b.col) - 1, width), next_centre(end, width)):
+            share = clip(((row - a.row) * down + (col - a.col) * right) / squared, 0, 1)
+            above, aside = row - a.row - share * down, col - a.col - share * right
+            distance[row, col] = min(distance[row, col], sqrt(above * above + aside * aside))
+
+
+def lower_to_distance(float[:, ::1] distance, points, bounds):
+    """Lower each pixel within one of a polygon to its distance from that. In place."""
+    cdef Polygons curves = borrow(points, bounds, True)
+    cdef Py_ssize_t k, i, j
+    with nogil:
+        for k in range(curves.count):
+            for i in range(curves.bounds[k], curves.bounds[k + 1]):
+                j = i + 1 if i + 1 < curves.bounds[k + 1] else curves.bounds[k]
+                lower_along(distance, curves.points[i], curves.points[j])

@@ -1,6 +1,0 @@
-from contourfit._typing import Floats, Labels
-
-COARSE: int
-
-def basins(density: Floats, distance: Floats, n_threads: int) -> tuple[Labels, int]: ...
-def renumber(labels: Labels, numbers: Labels, n_threads: int) -> None: ...

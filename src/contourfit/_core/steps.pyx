@@ -1,0 +1,183 @@
+"""The steps that move curves onto the ridges of a density: equation (10), along normals only.
+
+Points that took the whole step would slide along the ridge and bunch at its modes.
+"""
+
+from cython.parallel cimport prange
+from libc.math cimport exp, sqrt
+
+from contourfit._core.arena cimport Arena, copied
+from contourfit._core.curves cimport (
+    Point, Polygons, borrow, bounds_of, clip, find_normals, n_points, points_of, resample, smooth
+)
+from contourfit._core.density cimport KernelSum, Sum
+
+import numpy as np
+
+cdef enum:
+    SETTLING_STEPS = 2
+    POINTS_PER_THREAD = 256  # at least; enough to outweigh waking it
+
+cdef double GAP_WEIGHT = 1e-4
+cdef double PIN_WEIGHT = 1e9
+cdef double SUPPORT_RAMP = 0.4  # the span of densities, around the floor, from no support to full
+cdef double BEND_TENSION = 8  # curvature is measured over about four pixels
+cdef double APPROACH_STIFFNESS = 4
+cdef Point PIXEL = Point(1, 1)
+
+
+cdef inline bint on_frame(Point point, Point size) noexcept nogil:
+    """Whether a point closes a cut object along the frame."""
+    return (
+        min(point.row, point.col) < -0.49
+        or point.row > size.row - 0.51 or point.col > size.col - 0.51
+    )
+
+
+cdef void keep_within(Polygons *curves, Point size) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_points(curves)):
+        curves.points[i].row = clip(curves.points[i].row, -0.5, size.row - 0.5)
+        curves.points[i].col = clip(curves.points[i].col, -0.5, size.col - 0.5)
+
+
+cdef inline double support(Sum total, double floor) noexcept nogil:
+    return clip((exp(total.log_density) - floor) / SUPPORT_RAMP + 0.6, 0, 1)
+
+
+cdef inline Point across(Point point, Point normal, Sum total, double limit) noexcept nogil:
+    cdef double step = total.row_shift * normal.row + total.col_shift * normal.col
+    step = clip(step, -limit, limit)
+    return Point(point.row + step * normal.row, point.col + step * normal.col)
+
+
+cdef inline bint is_end(const Polygons *curves, Py_ssize_t i) noexcept nogil:
+    return i == 0 or i == n_points(curves) - 1
+
+
+cdef double *filled(Py_ssize_t n, double value, Arena arena) except NULL nogil:
+    cdef double *values = <double *>arena.take(n, sizeof(double))
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = value
+    return values
+
+
+cdef Sum *sums_along(
+    const Polygons *curves, KernelSum samples, Arena arena, int n_threads
+) except NULL nogil:
+    cdef Py_ssize_t i, n = n_points(curves)
+    cdef Sum *sums = <Sum *>arena.take(n, sizeof(Sum))
+    n_threads = max(1, min(n_threads, n // POINTS_PER_THREAD))
+    for i in prange(n, num_threads=n_threads, schedule="dynamic", chunksize=64):
+        sums[i] = samples.at(curves.points[i].row, curves.points[i].col)
+    return sums
+
+
+def approach(KernelSum ridges, points, bounds, bint closed, bint fixed_ends, shape, int n_threads):
+    """Take one long step to the nearest ridges, however far.
+
+    Returns the new points and bounds, and the mean log density at the old points.
+    """
+    cdef Polygons curves = borrow(points, bounds, closed)
+    cdef Point size = Point(shape[0], shape[1])
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t i, n = n_points(&curves)
+    cdef double *weights = filled(n, 1, arena)
+    cdef Point *moved = find_normals(&curves, PIXEL, arena)
+    cdef double total = 0, far
+    with nogil:
+        sums = sums_along(&curves, ridges, arena, n_threads)
+        for i in range(n):
+            total += sums[i].log_density
+            far = sqrt(sums[i].row_shift ** 2 + sums[i].col_shift ** 2)
+            moved[i] = across(curves.points[i], moved[i], sums[i], max(far / 3, 1))
+            if fixed_ends and is_end(&curves, i):
+                moved[i], weights[i] = curves.points[i], PIN_WEIGHT
+        curves.points = moved
+        smooth(&curves, weights, filled(n, 0, arena), APPROACH_STIFFNESS, arena, n_threads)
+        keep_within(&curves, size)
+        resample(&curves, arena)
+    return points_of(&curves), bounds_of(&curves), total / n
+
+
+def settle(
+    KernelSum samples, points, bounds, bint closed, bint fixed_ends, shape, double floor,
+    double stiffness, int n_threads,
+):
+    """Move supported points onto the ridge, and span the gaps between them with a spline.
+
+    Returns the points and bounds after each step.
+    """
+    cdef Polygons curves = borrow(points, bounds, closed)
+    cdef Polygons after[SETTLING_STEPS]
+    cdef Point size = Point(shape[0], shape[1])
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t i, n, step
+    cdef double share
+    with nogil:
+        for step in range(SETTLING_STEPS):
+            resample(&curves, arena)
+            n = n_points(&curves)
+            sums = sums_along(&curves, samples, arena, n_threads)
+            normals = find_normals(&curves, PIXEL, arena)
+            weights, tensions = filled(n, PIN_WEIGHT, arena), filled(n, 0, arena)
+            for i in range(n):
+                share = support(sums[i], floor)
+                if closed:  # tension would draw a free end back along the curve
+                    tensions[i] = 1 - share
+                if not (on_frame(curves.points[i], size) or fixed_ends and is_end(&curves, i)):
+                    curves.points[i] = across(curves.points[i], normals[i], sums[i], 1)
+                    weights[i] = share + GAP_WEIGHT
+            smooth(&curves, weights, tensions, stiffness, arena, n_threads)
+            after[step] = curves
+        keep_within(&curves, size)
+    return [(points_of(&after[step]), bounds_of(&after[step])) for step in range(SETTLING_STEPS)]
+
+
+def place(points, bounds, shape, double blur, double offset, spacing, int n_threads):
+    """Return closed curves' points without the shrinkage of half the blur times the curvature,
+    and moved outwards by `offset`."""
+    cdef Polygons curves = borrow(points, bounds, True)
+    cdef Point size = Point(shape[0], shape[1]), pixel = Point(spacing[0], spacing[1])
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t i, n = n_points(&curves)
+    cdef double tension = max(BEND_TENSION, blur), share = blur / 2 / tension
+    cdef const Point *old = curves.points
+    with nogil:
+        normals = find_normals(&curves, pixel, arena)
+        smooth(&curves, filled(n, 1, arena), filled(n, tension, arena), 0, arena, n_threads)
+        for i in range(n):
+            curves.points[i] = old[i] if on_frame(old[i], size) else Point(
+                old[i].row + share * (old[i].row - curves.points[i].row) + offset * normals[i].row,
+                old[i].col + share * (old[i].col - curves.points[i].col) + offset * normals[i].col,
+            )
+    return points_of(&curves)
+
+
+def mean_support(KernelSum samples, points, bounds, shape, double floor, int n_threads):
+    """How well the density supports the points that are off the frame, from 0 to 1."""
+    cdef Polygons curves = borrow(points, bounds, True)
+    cdef Point size = Point(shape[0], shape[1])
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t i, count = 0
+    cdef double total = 0
+    with nogil:
+        sums = sums_along(&curves, samples, arena, n_threads)
+        for i in range(n_points(&curves)):
+            if not on_frame(curves.points[i], size):
+                total, count = total + support(sums[i], floor), count + 1
+    return total / max(count, 1)
+
+
+def free_points(points, bounds, shape):
+    """Return points about a pixel apart along closed curves, where those are off the frame."""
+    cdef Polygons curves = borrow(points, bounds, True)
+    cdef Point size = Point(shape[0], shape[1])
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t i, count = 0
+    resample(&curves, arena)
+    for i in range(n_points(&curves)):
+        curves.points[count] = curves.points[i]
+        count += not on_frame(curves.points[i], size)
+    return copied(curves.points, (count, 2), np.float64)

@@ -1,0 +1,221 @@
+"""From label images to polygons.
+
+An outline has one vertex on each crack: the segment from the centre of a pixel of the object to
+that of a 4-neighbour outside it. Wherever the vertices slide along their cracks, the polygon
+encloses the same pixel centres.
+"""
+
+from cython.parallel cimport prange
+from libc.float cimport DBL_MIN
+from libc.math cimport fabs
+from libc.stdint cimport int8_t, int32_t, uint8_t
+
+from contourfit._core.arena cimport Arena, copied
+from contourfit._core.curves cimport Point, Polygons, bounds_of, clip, points_of
+
+import numpy as np
+
+cdef enum:
+    PIXELS_PER_THREAD = 1 << 16  # at least; enough to outweigh waking it
+
+cdef double MARGIN = 0.02  # keeps vertices off the pixel centres
+cdef Py_ssize_t SMOOTHING_REACH = 4  # vertices on each side
+cdef int SMOOTHING_PASSES = 2
+
+
+cdef struct Crack:
+    int32_t row, col  # the pixel inside
+    int8_t down, right  # the step to the pixel outside
+    uint8_t on_frame
+    float place  # of the vertex, from 0 (inside) to 1 (outside)
+
+
+ctypedef fused Label:
+    uint8_t
+    int32_t
+
+# A label image's size, and which of the cracks above its pixels have been followed.
+cdef struct Tops:
+    Py_ssize_t height, width
+    uint8_t *seen  # a bit for each pixel
+    Py_ssize_t *unseen  # a count for each row
+
+
+cdef inline bint in_frame(const Tops *tops, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
+    return 0 <= row < tops.height and 0 <= col < tops.width
+
+
+cdef inline Label label_at(
+    const Label *labels, const Tops *tops, Py_ssize_t row, Py_ssize_t col
+) noexcept nogil:
+    return labels[row * tops.width + col] if in_frame(tops, row, col) else 0
+
+
+cdef inline bint was_seen(const Tops *tops, Py_ssize_t pixel) noexcept nogil:
+    return tops.seen[pixel >> 3] >> (pixel & 7) & 1
+
+
+cdef inline int32_t count_starts(
+    const Label *labels, const Label *before, int32_t n
+) noexcept nogil:
+    """The pixels of objects that differ from those before them, if there are any before them."""
+    cdef int32_t i, count = 0
+    for i in range(n):
+        count += (labels[i] > 0) & (before == NULL or labels[i] != before[i])
+    return count
+
+
+cdef Py_ssize_t count_cracks(const Label *labels, Tops *tops, int n_threads) noexcept nogil:
+    """Each run of a label, along a row or a column, has a crack at both ends."""
+    cdef Py_ssize_t row, runs = 0, width = tops.width
+    cdef const Label *here
+    n_threads = max(1, min(n_threads, tops.height * width // PIXELS_PER_THREAD))
+    for row in prange(tops.height, num_threads=n_threads, schedule="static"):
+        here = labels + row * width
+        tops.unseen[row] = count_starts(here, here - width if row else NULL, width)
+        runs += tops.unseen[row] + (here[0] > 0) + count_starts(here + 1, here, width - 1)
+    return 2 * runs
+
+
+cdef Py_ssize_t follow(
+    const Label *labels, Tops *tops, int32_t row, int32_t col, Crack *cracks
+) noexcept nogil:
+    """List the cracks of the outline that passes above a pixel, and return their number."""
+    cdef Label label = label_at(labels, tops, row, col)
+    cdef int8_t down = -1, right = 0
+    cdef Py_ssize_t n = 0, pixel
+    while True:
+        if down == -1:
+            pixel = row * tops.width + col
+            if was_seen(tops, pixel):
+                return n
+            tops.seen[pixel >> 3] |= 1 << (pixel & 7)
+            tops.unseen[row] -= 1
+        cracks[n] = Crack(row, col, down, right, not in_frame(tops, row + down, col + right), 0.5)
+        n += 1
+        # The way ahead is (-right, down). Trying the diagonal first makes objects 8-connected.
+        if label_at(labels, tops, row - right + down, col + down + right) == label:
+            row, col, down, right = row - right + down, col + down + right, right, -down
+        elif label_at(labels, tops, row - right, col + down) == label:
+            row, col = row - right, col + down
+        else:
+            down, right = -right, down
+
+
+cdef inline double cost_at(const Crack *crack, const float[:, ::1] cost, int steps) noexcept nogil:
+    """The cost this many steps outwards from the crack's inner pixel."""
+    return cost[
+        min(max(crack.row + steps * crack.down, 0), cost.shape[0] - 1),
+        min(max(crack.col + steps * crack.right, 0), cost.shape[1] - 1),
+    ]
+
+
+cdef void move_to_zero_cost(Crack *crack, const float[:, ::1] cost) noexcept nogil:
+    """Interpolate between the two pixels' costs, each as a share of the next one on its side.
+
+    A likelihood can be far surer of one class than of the other. Plain interpolation would then
+    move even a sharp edge by half a pixel.
+    """
+    cdef double inside = cost_at(crack, cost, 0), outside = cost_at(crack, cost, 1)
+    if inside < 0 <= outside and not crack.on_frame:
+        inside /= min(inside, cost_at(crack, cost, -1))
+        outside /= max(outside, cost_at(crack, cost, 2), DBL_MIN)
+        if inside + outside > 0:
+            crack.place = clip(inside / (inside + outside), MARGIN, 1 - MARGIN)
+
+
+cdef void write_vertices(const Crack *cracks, Py_ssize_t n, Point *points) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        points[i].row = cracks[i].row + <double>cracks[i].place * cracks[i].down
+        points[i].col = cracks[i].col + <double>cracks[i].place * cracks[i].right
+
+
+cdef void smooth(Crack *cracks, Py_ssize_t n, const Point *points) noexcept nogil:
+    """Slide each vertex to the parabola fitted through its neighbours.
+
+    This Savitzky-Golay filter removes the pixel staircase without shrinking the curve.
+    """
+    cdef Py_ssize_t reach = min(SMOOTHING_REACH, n // 6), i, k, j
+    cdef double centre = 3 * reach * (reach + 1) - 1
+    cdef double total = (4 * reach * reach - 1) * (2 * reach + 3) / 3.0
+    cdef double weight, down, right, pull_down, pull_right, along_down, along_right, across
+    for i in range(n):
+        pull_down = pull_right = along_down = along_right = 0
+        for k in range(-reach, reach + 1):
+            j = i + k + (n if i + k < 0 else -n if i + k >= n else 0)
+            down, right = points[j].row - points[i].row, points[j].col - points[i].col
+            weight = centre - 5 * k * k
+            pull_down += weight * down
+            pull_right += weight * right
+            along_down += k * down
+            along_right += k * right
+        across = cracks[i].down * along_right - cracks[i].right * along_down
+        if fabs(across) > 1e-9 and not cracks[i].on_frame:
+            cracks[i].place = clip(
+                cracks[i].place
+                + (pull_down * along_right - pull_right * along_down) / (total * across),
+                MARGIN,
+                1 - MARGIN,
+            )
+
+
+cdef int32_t *trace_all(
+    const Label *labels, Tops *tops, const float[:, ::1] cost, Polygons *curves, Arena arena,
+    int n_threads,
+) except NULL nogil:
+    """Write the outlines, and return each one's label."""
+    tops.seen = <uint8_t *>arena.zeros(tops.height * tops.width // 8 + 1, 1)
+    tops.unseen = <Py_ssize_t *>arena.take(tops.height, sizeof(Py_ssize_t))
+    cdef Py_ssize_t n_cracks = count_cracks(labels, tops, n_threads), n, i, end = 0
+    cdef Crack *cracks = <Crack *>arena.take(n_cracks, sizeof(Crack))
+    cdef int32_t *owners = <int32_t *>arena.take(n_cracks // 4, sizeof(int32_t))
+    cdef int32_t row, col
+    cdef Label label
+    curves.points = <Point *>arena.take(n_cracks, sizeof(Point))
+    curves.bounds = <Py_ssize_t *>arena.take(n_cracks // 4 + 1, sizeof(Py_ssize_t))
+    curves.bounds[0] = curves.count = 0
+    for row in range(tops.height):
+        for col in range(tops.width):
+            if not tops.unseen[row]:
+                break
+            label = label_at(labels, tops, row, col)
+            if label <= 0 or label == label_at(labels, tops, row - 1, col) or (
+                was_seen(tops, row * tops.width + col)
+            ):
+                continue
+            n = follow(labels, tops, row, col, cracks)
+            if cost is not None:
+                for i in range(n):
+                    move_to_zero_cost(&cracks[i], cost)
+            write_vertices(cracks, n, curves.points + end)
+            for _ in range(SMOOTHING_PASSES):
+                smooth(cracks, n, curves.points + end)
+                write_vertices(cracks, n, curves.points + end)
+            end += n
+            owners[curves.count], curves.count = label, curves.count + 1
+            curves.bounds[curves.count] = end
+    return owners
+
+
+def trace(labels, const float[:, ::1] cost, int n_threads):
+    """Return the points and bounds of all outlines in a mask or int32 labels, and their labels."""
+    labels = np.ascontiguousarray(labels)
+    cdef bint is_mask = labels.itemsize == 1
+    cdef const uint8_t[:, ::1] mask = labels.view(np.uint8) if is_mask else None
+    cdef const int32_t[:, ::1] numbers = None if is_mask else labels
+    cdef Tops tops
+    tops.height, tops.width = labels.shape
+    if cost is not None and (cost.shape[0], cost.shape[1]) != (tops.height, tops.width):
+        raise ValueError("the costs and the labels differ in shape")
+    if not (0 < tops.height < 2**31 and 0 < tops.width < 2**31):
+        raise ValueError("the labels must have from 1 to 2**31 pixels along each axis")
+    cdef Arena arena = Arena()
+    cdef Polygons curves
+    cdef int32_t *owners
+    with nogil:
+        if is_mask:
+            owners = trace_all(&mask[0, 0], &tops, cost, &curves, arena, n_threads)
+        else:
+            owners = trace_all(&numbers[0, 0], &tops, cost, &curves, arena, n_threads)
+    return points_of(&curves), bounds_of(&curves), copied(owners, curves.count, np.int32)

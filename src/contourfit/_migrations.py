@@ -1,0 +1,17 @@
+"""Bringing the parts of an older model file up to date, so that they give the results they gave."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def upgraded(name: str, arguments: dict[str, Any], version: int) -> dict[str, Any]:
+    """Return today's arguments for a part of this type, from those of a file in this format."""
+    if version < 2 and name == "Relief":
+        return arguments | {"size": 0.0}
+    if version < 2 and name == "BoxEdgeMap":  # its networks lack the last two features
+        stages = (np.pad(networks, [(0, 0), (0, 2), (0, 0)]) for networks in arguments["stages"])
+        return arguments | {"stages": tuple(stages)}
+    return arguments
