@@ -16,7 +16,7 @@ from contourfit.images.sampling import choose_boxes
 from contourfit.likelihoods.features import Features, Inputs
 
 #: Each variation's share of the samples. More would cost accuracy on images like the training set.
-_STRAY_SHARE, _NOISE_SHARE, _GLOW_SHARE, _TINT_SHARE = 0.05, 0.04, 0.1, 0.2
+_STRAY_SHARE, _NOISE_SHARE, _GLOW_SHARE, _TINT_SHARE = 0.05, 0.04, 0.1, 0.1
 _CROP_PIXELS = 1 << 17  # enough of each window for the variations that are local
 
 _GAIN_SPREAD, _OFFSET_SPREAD = 0.3, 0.03  # of the gain's log; in units of the objects' contrast
@@ -30,7 +30,7 @@ _STRAY_FACTOR, _STRAY_LIMITS = 8.0, (0.5, 2.0)
 _STRAY_WAVELENGTHS = (16, 36)  # in the coarsest features' pixels
 _NOISE_LIMITS = (0.05, 0.4)  # in units of the objects' contrast
 _GLOW, _GLOW_WIDTH = 0.6, 3.0  # the share of the light that is scattered; in the context's pixels
-_TINT_SPREAD, _TINT_WIDTH = 0.25, 6.0  # of each channel's log gain; in the context's pixels
+_TINT_SPREAD, _TINT_WIDTH = 0.35, 6.0  # of each channel's log gain; in the context's pixels
 
 
 def vary_windows(
@@ -54,8 +54,9 @@ def vary_windows(
             _NOISE_SHARE,
             [_add_noise(p, features, n, rng) for p, n in zip(parts, noises, strict=True)],
         ),
-        (_GLOW_SHARE, [_add_glow(part, features) for part in parts]),
     ]
+    if features.objects_shine:
+        copies.append((_GLOW_SHARE, [_add_glow(part, features) for part in parts]))
     if windows[0].image.n_channels > 1:
         copies.append((_TINT_SHARE, [_tint(part, features, rng) for part in parts]))
     groups = [(1 - sum(share for share, _ in copies), windows), *copies]

@@ -31,6 +31,7 @@ _MAX_HALVINGS = {2: 14, 3: 9}
 _LARGE_RADII = (24, 96)
 #: A network learns coarse features by heart unless the training set has this many such pixels.
 _COARSEST_PIXELS = 1000
+_LOW_QUANTILE = 0.35
 _MAX_LEVEL = 7  # three for the largest objects, and four above that
 
 
@@ -110,6 +111,11 @@ class Features:
             self.position,
             self.two_stages,
         )
+
+    @property
+    def objects_shine(self) -> bool:
+        """Whether they are clearly brighter than their background, in every channel."""
+        return max(self.background_quantiles) < _LOW_QUANTILE
 
     def gain(self, image: Image) -> float:
         return image.whole.exposure.gain(self.typical_scales)

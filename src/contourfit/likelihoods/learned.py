@@ -15,7 +15,6 @@ from contourfit.images.repair import fill_outside
 from contourfit.likelihoods.base import BaseLikelihood
 from contourfit.likelihoods.features import Features
 
-_BRIGHT_OBJECTS = 0.35  # a background quantile below this; dark objects may well be zero
 _PADDING_COST = 16.0
 _MAX_RESAMPLING = 16  # per axis; beyond this the units of `spacing` must have been mixed up
 
@@ -41,8 +40,8 @@ class LearnedLikelihood(BaseLikelihood):
 
     def _cost(self, image: Image, n_threads: int) -> Floats:
         """Beside zero padding, background would pass for a bright object, so that is left out."""
-        bright = max(self.features_.background_quantiles) < _BRIGHT_OBJECTS
-        if bright and image.whole.exposure.zeros_are_padding() and not image.planes.all():
+        may_be_padded = self.features_.objects_shine  # dark objects may well be zero
+        if may_be_padded and image.whole.exposure.zeros_are_padding() and not image.planes.all():
             content = np.logical_or.reduce(image.planes, axis=0)  # false outside `valid` too
             costs = self._resampled_cost(replace(image, valid=content), n_threads)
             return np.where(content, costs, np.float32(_PADDING_COST))

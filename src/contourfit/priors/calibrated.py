@@ -23,8 +23,9 @@ _TRIAL_TOL, _TRIAL_ITERATIONS = 0.05, 300  # Dice settles long before the energy
 _STEPS = ((2.0, 2.4), (2.0, 0.8), (1.0, 0.4), (0.5, 0.2), (0.5, 0.1), (0.25, 0.05))
 _MAX_MOVES = 8  # for each size of step
 #: A few images give a noisy score, so leaving the usual setting must cut the error by these shares:
-#: times the square of the first coordinate, and times the second, up to 1.
-_WEIGHT_DOUBT, _OFFSET_DOUBT = 0.01, 0.2
+#: times the square of the first coordinate, and times the second, up to 1. More smoothing is
+#: doubted more, since held-out costs are rougher than those of the model that sees all the data.
+_LIGHTER_DOUBT, _HEAVIER_DOUBT, _OFFSET_DOUBT = 0.01, 0.025, 0.2
 _ERROR_FLOOR = 1e-4  # keeps the log of a perfect score finite
 _SOFTENING = 0.05  # of the mean denominator of Dice, added to each image's
 _FLAT = 0.03  # a loss that rises less than this all round is not worth finer steps
@@ -76,7 +77,8 @@ class Calibrated(BasePrior):
             weight, offset = values(setting)
             if (weight, offset) not in errors:
                 errors[weight, offset] = _error(crops, weight, offset, spacing, n_threads)
-            doubt = _WEIGHT_DOUBT * setting[0] ** 2 + _OFFSET_DOUBT * min(abs(setting[1]), 1)
+            doubt = (_HEAVIER_DOUBT if setting[0] > 0 else _LIGHTER_DOUBT) * setting[0] ** 2
+            doubt += _OFFSET_DOUBT * min(abs(setting[1]), 1)
             return math.log(errors[weight, offset] + _ERROR_FLOOR) + doubt
 
         errors: dict[Setting, float] = {}
