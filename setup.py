@@ -75,7 +75,7 @@ def extension(source: Path) -> Extension:
         f"contourfit._core.{source.stem}",
         [str(source)],
         include_dirs=[str(KERNELS)],
-        depends=[str(path) for path in (KERNELS / "isa.h", *KERNELS.glob(f"{source.stem}.*"))],
+        depends=[str(path) for path in (*KERNELS.glob("*.h"), *KERNELS.glob(f"{source.stem}.c"))],
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
     )

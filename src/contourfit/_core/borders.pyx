@@ -1,9 +1,9 @@
 """Greedy merging of basins across their least supported borders, in near-linear time."""
 
-from cython.parallel cimport prange
 from libc.stdint cimport INT32_MAX, int64_t, uint64_t
 from libc.string cimport memcmp, memset
 
+from contourfit._core.parallel cimport cf_share
 from contourfit._core.raising cimport check_signals, refuse
 
 cdef enum:
@@ -249,6 +249,29 @@ cdef Py_ssize_t list_stretches(
     return count
 
 
+cdef struct Round:  # of bands, from row `top` on
+    const int32_t *basins
+    Map density
+    float floor
+    Py_ssize_t top, rows, room  # the last two for each band
+    Stretch *stretches
+    Py_ssize_t *counts
+
+
+cdef Py_ssize_t list_bands(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Round *job = <Round *>context
+    cdef Py_ssize_t band, top
+    for band in range(first, stop):
+        top = job.top + band * job.rows
+        job.counts[band] = list_stretches(
+            job.basins, job.density, job.floor, top, min(top + job.rows, job.density.height),
+            job.stretches + band * job.room,
+        )
+    return 0
+
+
 cdef int merge(
     const int32_t *basins, int32_t n_basins, Map density, float floor, Regions *regions,
     Arena arena, int n_threads,
@@ -257,21 +280,17 @@ cdef int merge(
     cdef Graph graph
     start_graph(&graph, n_basins, arena)
     cdef Py_ssize_t rows = min(BAND_PIXELS // density.width + 1, density.height)
-    cdef Py_ssize_t room = 2 * rows * density.width, band, first, i, done = 0, n_rounds = 0
+    cdef Py_ssize_t room = 2 * rows * density.width, band, i, n_rounds = 0
     cdef Py_ssize_t n_bands = min(BANDS_PER_THREAD * n_threads, (density.height - 1) // rows + 1)
     cdef Stretch *stretches = <Stretch *>arena.take(n_bands * room, sizeof(Stretch))
     cdef Py_ssize_t *counts = <Py_ssize_t *>arena.take(n_bands, sizeof(Py_ssize_t))
-    while done < density.height:
-        for band in prange(n_bands, num_threads=n_threads, schedule="dynamic"):
-            first = done + band * rows
-            counts[band] = list_stretches(
-                basins, density, floor, first, min(first + rows, density.height),
-                stretches + band * room,
-            )
+    cdef Round job = Round(basins, density, floor, 0, rows, room, stretches, counts)
+    while job.top < density.height:
+        cf_share(list_bands, &job, n_bands, 1, n_threads)
         for band in range(n_bands):
             for i in range(band * room, band * room + counts[band]):
                 add(&graph, stretches[i].sides[0], stretches[i].sides[1], stretches[i].score)
-        done, n_rounds = done + n_bands * rows, n_rounds + 1
+        job.top, n_rounds = job.top + n_bands * rows, n_rounds + 1
         if n_rounds % ROUNDS_BETWEEN_SIGNALS == 0:
             check_signals()
     merge_all(&graph)

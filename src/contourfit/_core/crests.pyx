@@ -1,10 +1,10 @@
 """Sub-pixel crests of a map of edge strengths, weighted by their length and their clarity."""
 
-from cython.parallel cimport prange
 from libc.math cimport sqrt
 from libc.stdint cimport uint8_t
 
 from contourfit._core.arena cimport Arena, copied
+from contourfit._core.parallel cimport cf_share
 
 cdef enum:
     PIXELS_PER_THREAD = 1 << 15  # at least; enough to outweigh waking it
@@ -102,22 +102,39 @@ cdef Py_ssize_t scan_row(Strength map, Py_ssize_t row, float floor, Crest *out) 
     return n
 
 
+cdef struct Scan:
+    Strength map
+    float floor
+    Py_ssize_t *starts  # each row's first crest
+    Crest *crests  # NULL while they are counted
+
+
+cdef Py_ssize_t scan_rows(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Scan *job = <Scan *>context
+    cdef Py_ssize_t row
+    for row in range(first, stop):
+        if not job.crests:
+            job.starts[row + 1] = scan_row(job.map, row, job.floor, NULL)
+        elif job.starts[row + 1] > job.starts[row]:
+            scan_row(job.map, row, job.floor, job.crests + job.starts[row])
+    return 0
+
+
 cdef Crest *scan(
     Strength map, float floor, Py_ssize_t *count, Arena arena, int n_threads
 ) except NULL nogil:
     cdef Py_ssize_t *starts = <Py_ssize_t *>arena.zeros(map.height + 1, sizeof(Py_ssize_t))
-    cdef Py_ssize_t row
-    n_threads = max(1, min(n_threads, map.height * map.width // PIXELS_PER_THREAD))
-    for row in prange(map.height, num_threads=n_threads, schedule="dynamic", chunksize=64):
-        starts[row + 1] = scan_row(map, row, floor, NULL)
+    cdef Py_ssize_t row, least = PIXELS_PER_THREAD // max(map.width, 1)
+    cdef Scan job = Scan(map, floor, starts, NULL)
+    cf_share(scan_rows, &job, map.height, least, n_threads)
     for row in range(map.height):
         starts[row + 1] += starts[row]
     count[0] = starts[map.height]
-    cdef Crest *crests = <Crest *>arena.take(count[0], sizeof(Crest))
-    for row in prange(map.height, num_threads=n_threads, schedule="dynamic", chunksize=64):
-        if starts[row + 1] > starts[row]:
-            scan_row(map, row, floor, crests + starts[row])
-    return crests
+    job.crests = <Crest *>arena.take(count[0], sizeof(Crest))
+    cf_share(scan_rows, &job, map.height, least, n_threads)
+    return job.crests
 
 
 cdef inline Py_ssize_t cell_along(double position, Py_ssize_t size) noexcept nogil:

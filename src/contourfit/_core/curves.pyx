@@ -1,9 +1,9 @@
 """Many polygons in one array: resampling, normals and smoothing."""
 
-from cython.parallel cimport prange
 from libc.math cimport rint, sqrt
 
 from contourfit._core.arena cimport copied
+from contourfit._core.parallel cimport cf_share
 from contourfit._core.raising cimport refuse
 
 import numpy as np
@@ -164,12 +164,36 @@ cdef void smooth_curve(
             out[j - wrap] = Point(pivot.row, pivot.col)
 
 
+cdef struct Smoothing:
+    Polygons curves
+    const double *weights
+    const double *tensions
+    double stiffness
+    Py_ssize_t wrap, room
+    Pivot *pivots  # `room` for each thread
+    Point *out
+
+
+cdef Py_ssize_t smooth_curves(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Smoothing *job = <Smoothing *>context
+    cdef Py_ssize_t k, at, n
+    for k in range(first, stop):
+        at, n = job.curves.bounds[k], job.curves.bounds[k + 1] - job.curves.bounds[k]
+        smooth_curve(
+            job.curves.points + at, job.weights + at, job.tensions + at, job.stiffness,
+            n, min(n, job.wrap), job.pivots + thread * job.room, job.out + at,
+        )
+    return 0
+
+
 cdef int smooth(
     Polygons *curves, const double *weights, const double *tensions, double stiffness, Arena arena,
     int n_threads,
 ) except -1 nogil:
     """Move to the x that minimises Σ weights |x - points|² + tensions |x′|² + stiffness |x″|²."""
-    cdef Py_ssize_t wrap = 0, room = 1, part, k, first, n
+    cdef Py_ssize_t wrap = 0, room = 1, k
     # A closed curve is solved as an open one that overlaps itself beyond the smoother's reach.
     if curves.closed:
         wrap = <Py_ssize_t>(40 + 10 * sqrt(sqrt(clip(stiffness, 0, 1e12))))
@@ -178,12 +202,7 @@ cdef int smooth(
     n_threads = max(1, min(n_threads, n_points(curves) // max(2 * room, POINTS_PER_THREAD)))
     cdef Pivot *pivots = <Pivot *>arena.take(n_threads * room, sizeof(Pivot))
     cdef Point *out = <Point *>arena.take(n_points(curves), sizeof(Point))
-    for part in prange(n_threads, num_threads=n_threads, schedule="static"):
-        for k in range(curves.count * part // n_threads, curves.count * (part + 1) // n_threads):
-            first, n = curves.bounds[k], curves.bounds[k + 1] - curves.bounds[k]
-            smooth_curve(
-                curves.points + first, weights + first, tensions + first, stiffness,
-                n, min(n, wrap), pivots + part * room, out + first,
-            )
+    cdef Smoothing job = Smoothing(curves[0], weights, tensions, stiffness, wrap, room, pivots, out)
+    cf_share(smooth_curves, &job, curves.count, 1, n_threads)
     curves.points = out
     return 0

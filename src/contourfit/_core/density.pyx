@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, M_PI, NAN, isfinite, log, sqrt
 from libc.string cimport memset
 
 from contourfit._core.arena cimport Arena
+from contourfit._core.parallel cimport cf_share
 from contourfit._core.raising cimport check_signals
 
 import numpy as np
@@ -54,10 +55,6 @@ cdef struct Index:
 
 cdef inline Py_ssize_t cell_of(const cf_samples *s, double row, double col) noexcept nogil:
     return cf_cell_of(row, s.cell_rows) * s.cell_cols + cf_cell_of(col, s.cell_cols)
-
-
-cdef inline int team(int n_threads, Py_ssize_t n_points) noexcept nogil:
-    return max(1, min(n_threads, n_points // POINTS_PER_TASK))
 
 
 cdef double mean_distance(const cf_samples *s, Py_ssize_t i, int k, double limit) noexcept nogil:
@@ -132,17 +129,35 @@ cdef void weigh(Index *index, const double *weights, const double *variances) no
     s.max_sigma = sqrt(widest)
 
 
+cdef struct Survey:  # of the sorted samples from `start` on
+    const Index *index
+    Py_ssize_t start
+    int k
+    double limit
+    double *distances
+
+
+cdef Py_ssize_t survey(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Survey *job = <Survey *>context
+    cdef Py_ssize_t i
+    for i in range(job.start + first, job.start + stop):
+        job.distances[job.index.order[i]] = mean_distance(&job.index.samples, i, job.k, job.limit)
+    return 0
+
+
 cdef int measure_neighbours(
     const Index *index, int k, double limit, double *distances, int n_threads
 ) except -1 nogil:
-    cdef Py_ssize_t i, start, stop = 0
-    n_threads = team(n_threads, index.count)
-    while stop < index.count:
-        if stop:
+    cdef Survey job = Survey(index, 0, k, limit, distances)
+    cdef Py_ssize_t count
+    while job.start < index.count:
+        if job.start:
             check_signals()
-        start, stop = stop, min(stop + POINTS_BETWEEN_SIGNALS, index.count)
-        for i in prange(start, stop, num_threads=n_threads, schedule="static"):
-            distances[index.order[i]] = mean_distance(&index.samples, i, k, limit)
+        count = min(<Py_ssize_t>POINTS_BETWEEN_SIGNALS, index.count - job.start)
+        cf_share(survey, &job, count, POINTS_PER_TASK, n_threads)
+        job.start += count
     return 0
 
 
@@ -209,7 +224,7 @@ cdef class KernelSum:
         cdef double[::1] log_density = np.empty(n)
         cdef double[:, ::1] shifts = np.empty((n, 2))
         cdef Sum total
-        n_threads = team(n_threads, n)
+        n_threads = max(1, min(n_threads, n // POINTS_PER_TASK))
         for i in prange(
             n, nogil=True, num_threads=n_threads, schedule="dynamic", chunksize=POINTS_PER_TASK // 4
         ):

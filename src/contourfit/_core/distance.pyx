@@ -1,7 +1,8 @@
 """The exact Euclidean distance transform, one axis at a time."""
 
-from cython.parallel cimport prange
 from libc.math cimport INFINITY, sqrtf
+
+from contourfit._core.parallel cimport cf_share
 
 from math import prod
 
@@ -66,33 +67,55 @@ cdef void spread_line(
         i += 1
 
 
+cdef struct Pass:  # along one axis, whose n pixels lie `stride` apart
+    const uint8_t *mask
+    float *out
+    double *hulls
+    Py_ssize_t n, stride
+    double step, farthest
+
+
+cdef Py_ssize_t sweep_run(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Pass *job = <Pass *>context
+    sweep_columns(
+        job.mask + first, job.out + first, job.n, job.stride, stop - first, <float>job.step,
+        <float>job.farthest,
+    )
+    return 0
+
+
+cdef Py_ssize_t spread_run(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Pass *job = <Pass *>context
+    cdef Py_ssize_t line
+    for line in range(first, stop):
+        start = job.out + line // job.stride * job.n * job.stride + line % job.stride
+        spread_line(start, job.stride, job.n, job.step, job.hulls + 3 * job.n * thread)
+    return 0
+
+
 cdef int measure(
     const uint8_t *mask, const Py_ssize_t *shape, const double *spacing, int ndim, float *out,
     Arena arena, int n_threads,
 ) except -1 nogil:
     """Write each pixel's distance to the nearest zero. The frame does not count as zero."""
-    cdef Py_ssize_t size = 1, part, first, line, n, n_lines
+    cdef Py_ssize_t size = 1, least
     cdef double farthest = 0
     cdef int axis
     for axis in range(ndim):
         size, farthest = size * shape[axis], farthest + shape[axis] * spacing[axis]
     if size == 0:
         return 0
-    n_threads = max(1, min(n_threads, size // PIXELS_PER_THREAD))
-    cdef Py_ssize_t stride = size // shape[0]
-    for part in prange(n_threads, num_threads=n_threads):
-        first = stride * part // n_threads
-        sweep_columns(
-            mask + first, out + first, shape[0], stride, stride * (part + 1) // n_threads - first,
-            <float>spacing[0], <float>farthest,
-        )
+    cdef Pass job = Pass(mask, out, NULL, shape[0], size // shape[0], spacing[0], farthest)
+    least = max(PIXELS_PER_THREAD // job.n, job.stride // n_threads)  # long rows stream best
+    cf_share(sweep_run, &job, job.stride, least, n_threads)
     for axis in range(1, ndim):
-        n, n_lines, stride = shape[axis], size // shape[axis], stride // shape[axis]
-        hulls = <double *>arena.take(3 * n * n_threads, sizeof(double))
-        for part in prange(n_threads, num_threads=n_threads):
-            for line in range(n_lines * part // n_threads, n_lines * (part + 1) // n_threads):
-                first = line // stride * n * stride + line % stride
-                spread_line(out + first, stride, n, spacing[axis], hulls + 3 * n * part)
+        job.n, job.stride, job.step = shape[axis], job.stride // shape[axis], spacing[axis]
+        job.hulls = <double *>arena.take(3 * job.n * n_threads, sizeof(double))
+        cf_share(spread_run, &job, size // job.n, PIXELS_PER_THREAD // job.n, n_threads)
     return 0
 
 

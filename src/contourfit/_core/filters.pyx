@@ -1,8 +1,8 @@
 """Separable filters, in one pass over the image."""
 
-from cython.parallel cimport prange
 from libc.stdlib cimport free, malloc
 
+from contourfit._core.parallel cimport cf_share
 from contourfit._core.raising cimport run_out_of_memory
 
 cdef extern from "filters.h" nogil:
@@ -69,18 +69,27 @@ cdef bint filter_rows(
     return True
 
 
+cdef struct Filtering:
+    const float *source
+    float *out
+    const Axis *axes
+    cf_reduction reduction
+
+
+cdef Py_ssize_t filter_run(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Filtering *job = <Filtering *>context
+    out = job.out + first * job.axes[2].out_size
+    return not filter_rows(job.source, out, job.axes, job.reduction, first, stop)
+
+
 cdef int filter_plane(
     const float *source, float *out, const Axis *axes, cf_reduction reduction, int n_threads
 ) except -1 nogil:
-    cdef Py_ssize_t n_rows = axes[0].out_size * axes[1].out_size, part, first, failures = 0
-    n_threads = max(1, min(n_threads, n_rows * axes[2].size // PIXELS_PER_THREAD))
-    for part in prange(n_threads, num_threads=n_threads, schedule="static"):
-        first = n_rows * part // n_threads
-        failures += not filter_rows(
-            source, out + first * axes[2].out_size, axes, reduction,
-            first, n_rows * (part + 1) // n_threads,
-        )
-    if failures:
+    cdef Filtering job = Filtering(source, out, axes, reduction)
+    cdef Py_ssize_t n_rows = axes[0].out_size * axes[1].out_size
+    if cf_share(filter_run, &job, n_rows, PIXELS_PER_THREAD // axes[2].size, n_threads):
         run_out_of_memory()
     return 0
 

@@ -4,13 +4,13 @@ Within its band a pixel leads either to a peak, or to an exit: a pixel of the ba
 Following the exits then joins the bands.
 """
 
-from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from contourfit._core cimport distance
 from contourfit._core.filters cimport CF_MAXIMUM, Axis, filter_plane
+from contourfit._core.parallel cimport cf_share
 
 cdef extern from "flow.h" nogil:
     enum: CF_COARSE, CF_PEAK
@@ -129,15 +129,29 @@ cdef int32_t follow_steps(int32_t *band, Py_ssize_t size, Py_ssize_t width) noex
 
 
 cdef struct Bands:
-    const int32_t *ends  # of each pixel's path within its band, as `follow_steps` leaves them
+    Map density, depths
+    float *reliefs  # three rows for each thread
+    int32_t *ends  # of each pixel's path within its band, as `follow_steps` leaves them
     int32_t *firsts  # each band's first basin
     int32_t *exits  # the basin of each band's exits, or -1 while that is unknown
-    Py_ssize_t width
 
 
-cdef int32_t basin_of_exit(Bands bands, Py_ssize_t band, Py_ssize_t end) noexcept nogil:
+cdef Py_ssize_t follow_bands(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Bands *job = <Bands *>context
+    cdef Py_ssize_t width = job.density.width, band, top, bottom
+    cdef float *relief = job.reliefs + 3 * thread * relief_size(width)
+    for band in range(first, stop):
+        top, bottom = band * BAND, min(band * BAND + BAND, job.density.height)
+        write_steps(job.density, job.depths, top, bottom, relief, job.ends + top * width)
+        job.firsts[band + 1] = follow_steps(job.ends + top * width, (bottom - top) * width, width)
+    return 0
+
+
+cdef int32_t basin_of_exit(const Bands *bands, Py_ssize_t band, Py_ssize_t end) noexcept nogil:
     """Follow an exit from band to band, and then again to note the result along the way."""
-    cdef Py_ssize_t width = bands.width, at, through
+    cdef Py_ssize_t width = bands.density.width, at, through
     cdef int32_t basin = -1
     for _ in range(2):
         at, through = band, end
@@ -151,10 +165,24 @@ cdef int32_t basin_of_exit(Bands bands, Py_ssize_t band, Py_ssize_t end) noexcep
     return basin
 
 
-cdef inline int32_t basin_of_end(Bands bands, Py_ssize_t band, Py_ssize_t end) noexcept nogil:
-    if end < 2 * bands.width:
-        return bands.exits[2 * bands.width * band + end]
-    return bands.firsts[band] + end - 2 * bands.width
+cdef inline int32_t basin_of_end(
+    const Bands *bands, Py_ssize_t band, Py_ssize_t end
+) noexcept nogil:
+    cdef Py_ssize_t n_exits = 2 * bands.density.width
+    if end < n_exits:
+        return bands.exits[n_exits * band + end]
+    return bands.firsts[band] + end - n_exits
+
+
+cdef Py_ssize_t number_bands(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Bands bands = (<Bands *>context)[0]
+    cdef Py_ssize_t height = bands.density.height, width = bands.density.width, band, i
+    for band in range(first, stop):
+        for i in range(band * BAND * width, min(band * BAND + BAND, height) * width):
+            bands.ends[i] = basin_of_end(&bands, band, -1 - bands.ends[i])
+    return 0
 
 
 cdef int32_t find_basins(
@@ -164,29 +192,19 @@ cdef int32_t find_basins(
 
     Paths lead down the density and then away from its ridges, so that borders cross gaps directly.
     """
-    cdef Py_ssize_t height = density.height, width = density.width, band, first, stop, i, end
-    cdef Py_ssize_t n_bands = (height - 1) // BAND + 1
-    cdef Map depths
-    find_depths(density, floor, &depths, arena, n_threads)
-    cdef float *reliefs = <float *>arena.take(3 * n_threads * relief_size(width), sizeof(float))
-    cdef Bands bands = Bands(
-        out,
-        <int32_t *>arena.zeros(n_bands + 1, sizeof(int32_t)),
-        <int32_t *>arena.take(2 * width * n_bands, sizeof(int32_t)),
-        width,
-    )
+    cdef Py_ssize_t width = density.width, n_bands = (density.height - 1) // BAND + 1, band, end
+    cdef Bands bands
+    bands.density, bands.ends = density, out
+    find_depths(density, floor, &bands.depths, arena, n_threads)
+    bands.reliefs = <float *>arena.take(3 * n_threads * relief_size(width), sizeof(float))
+    bands.firsts = <int32_t *>arena.zeros(n_bands + 1, sizeof(int32_t))
+    bands.exits = <int32_t *>arena.take(2 * width * n_bands, sizeof(int32_t))
     memset(bands.exits, -1, 2 * width * n_bands * sizeof(int32_t))
-    for band in prange(n_bands, num_threads=n_threads, schedule="static"):
-        first, stop = band * BAND, min(band * BAND + BAND, height)
-        relief = reliefs + 3 * threadid() * relief_size(width)
-        write_steps(density, depths, first, stop, relief, out + first * width)
-        bands.firsts[band + 1] = follow_steps(out + first * width, (stop - first) * width, width)
+    cf_share(follow_bands, &bands, n_bands, 1, n_threads)
     for band in range(n_bands):
         bands.firsts[band + 1] += bands.firsts[band]
     for band in range(n_bands):
         for end in range(0 if band else width, 2 * width if band < n_bands - 1 else width):
-            basin_of_exit(bands, band, end)
-    for band in prange(n_bands, num_threads=n_threads, schedule="static"):
-        for i in range(band * BAND * width, min(band * BAND + BAND, height) * width):
-            out[i] = basin_of_end(bands, band, -1 - out[i])
+            basin_of_exit(&bands, band, end)
+    cf_share(number_bands, &bands, n_bands, 1, n_threads)
     return bands.firsts[n_bands]

@@ -34,18 +34,21 @@ cdef const cf_rays *kernels = cf_rays_select()
 SIZE, N_RAYS = CF_VIEW_SIZE, CF_N_RAYS
 RADII = CF_FIRST_RADIUS + CF_RADIUS_STEP * np.arange(CF_N_RADII)
 
+cdef Py_ssize_t FINER = 4  # points of a polygon for each ray
+cdef double[::1] PULSE = FINER * np.fft.irfft(np.ones(N_RAYS // 2 + 1), FINER * N_RAYS)
 cdef double LEAST_DOUBT = 0.01  # in radii; no ray counts for more than one this sure
 
 
-def view(const float[:, :, ::1] planes, const float[:, ::1] frame):
-    """Sample the planes at `frame` @ (1, y, x), for a view's coordinates y and x."""
+def view(const float[:, :, ::1] planes, centre, axes, steps):
+    """Sample the planes at (`centre` + `axes` @ (y, x)) / `steps`, for a view's y and x."""
     cdef Py_ssize_t height = planes.shape[1], width = planes.shape[2], k
-    if not (0 < height < 2**24 and 0 < width < 2**24) or (frame.shape[0], frame.shape[1]) != (2, 3):
+    if not (0 < height < 2**24 and 0 < width < 2**24):
         raise ValueError("a box must have under 2**24 pixels along each axis")
+    cdef float[6] frame = [part / steps[k] for k in range(2) for part in (centre[k], *axes[k])]
     cdef float[:, :, ::1] out = np.empty((planes.shape[0], SIZE, SIZE), np.float32)
     with nogil:
         for k in range(planes.shape[0]):
-            kernels.view(&planes[k, 0, 0], height, width, &frame[0, 0], &out[k, 0, 0])
+            kernels.view(&planes[k, 0, 0], height, width, frame, &out[k, 0, 0])
     return out.base
 
 
@@ -203,3 +206,20 @@ def advance(
             for ray in range(CF_N_RAYS):
                 doubt += doubts[ray] / (CF_N_RAYS * views.shape[0])
     return result, doubt
+
+
+def polygon(curves, shape):
+    """Return the first curve in the pixels of its box, interpolated by its Fourier series."""
+    cdef const cf_ring *ring = as_rings(curves)
+    if not len(curves):
+        raise ValueError("there is no curve")
+    cdef double[:, ::1] out = np.empty((PULSE.shape[0], 2))
+    cdef double half_height = shape[0] / 2, half_width = shape[1] / 2, y, x, share
+    cdef Py_ssize_t i, ray
+    for i in range(out.shape[0]):
+        y = x = 1
+        for ray in range(CF_N_RAYS):
+            share = PULSE[i - FINER * ray + (out.shape[0] if i < FINER * ray else 0)]
+            y, x = y + share * ring.rows[ray], x + share * ring.cols[ray]
+        out[i, 0], out[i, 1] = y * half_height - 0.5, x * half_width - 0.5
+    return out.base

@@ -2,12 +2,12 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cython.parallel cimport prange
 
 from contourfit._core.filters cimport Axis, cf_reduction, filter_rows
 from contourfit._core.network cimport (
     MAX_HALVINGS, Inputs, Plane, check_networks, evaluate_rows, read_pixel
 )
+from contourfit._core.parallel cimport cf_share
 from contourfit._core.raising cimport check_signals
 
 import numpy as np
@@ -34,7 +34,6 @@ cdef enum:
     MAX_STAGES = 4
     PIXELS_PER_THREAD = 1 << 15  # of a filter; below this a thread costs more than it saves
     NETWORK_EFFORT = 16  # a network's pixel, counted in a filter's
-    PARTS_PER_THREAD = 16
     PIXELS_BETWEEN_SIGNALS = 1 << 20
 
 MIX, POSITION, FILTER, FORMULA, NETWORK = (
@@ -221,25 +220,28 @@ cdef read_pixels(
     return result
 
 
+cdef struct Rows:  # of a step's output, from `top` on
+    const Step *step
+    const Plane *slots
+    const Context *context
+    Py_ssize_t top
+
+
+cdef Py_ssize_t run_part(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Rows *job = <Rows *>context
+    return not run_rows(job.step, job.slots, job.context, job.top + first, job.top + stop)
+
+
 cdef bint share_rows(
     const Step *step, const Plane *slots, const Context *context, Py_ssize_t first,
     Py_ssize_t stop, int n_threads,
 ) noexcept nogil:
-    cdef Py_ssize_t part, failures = 0, n_rows = stop - first
-    cdef Py_ssize_t effort = n_rows * slots[step.target].shape[2]
-    if step.kind == NETWORK_STEP:
-        effort *= NETWORK_EFFORT
-    n_threads = min(n_threads, effort // PIXELS_PER_THREAD)
-    if n_threads <= 1:
-        return run_rows(step, slots, context, first, stop)
-    # A network passes over plain pixels, so rows differ in cost.
-    cdef Py_ssize_t n_parts = n_threads * (PARTS_PER_THREAD if step.kind == NETWORK_STEP else 1)
-    for part in prange(n_parts, num_threads=n_threads, schedule="dynamic"):
-        failures += not run_rows(
-            step, slots, context,
-            first + n_rows * part // n_parts, first + n_rows * (part + 1) // n_parts,
-        )
-    return not failures
+    cdef Rows job = Rows(step, slots, context, first)
+    cdef Py_ssize_t effort = NETWORK_EFFORT if step.kind == NETWORK_STEP else 1
+    cdef Py_ssize_t least = PIXELS_PER_THREAD // (effort * slots[step.target].shape[2])
+    return not cf_share(run_part, &job, stop - first, least, n_threads)
 
 
 cdef bint run_rows(

@@ -3,7 +3,6 @@
 Points that took the whole step would slide along the ridge and bunch at its modes.
 """
 
-from cython.parallel cimport prange
 from libc.math cimport exp, sqrt
 
 from contourfit._core.arena cimport Arena, copied
@@ -11,6 +10,7 @@ from contourfit._core.curves cimport (
     Point, Polygons, borrow, bounds_of, clip, find_normals, n_points, points_of, resample, smooth
 )
 from contourfit._core.density cimport KernelSum, Sum
+from contourfit._core.parallel cimport cf_share
 
 import numpy as np
 
@@ -63,14 +63,28 @@ cdef double *filled(Py_ssize_t n, double value, Arena arena) except NULL nogil:
     return values
 
 
+cdef struct Summing:
+    void *samples  # a KernelSum
+    const Point *points
+    Sum *sums
+
+
+cdef Py_ssize_t sum_run(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Summing *job = <Summing *>context
+    cdef Py_ssize_t i
+    for i in range(first, stop):
+        job.sums[i] = (<KernelSum>job.samples).at(job.points[i].row, job.points[i].col)
+    return 0
+
+
 cdef Sum *sums_along(
     const Polygons *curves, KernelSum samples, Arena arena, int n_threads
 ) except NULL nogil:
-    cdef Py_ssize_t i, n = n_points(curves)
-    cdef Sum *sums = <Sum *>arena.take(n, sizeof(Sum))
-    n_threads = max(1, min(n_threads, n // POINTS_PER_THREAD))
-    for i in prange(n, num_threads=n_threads, schedule="dynamic", chunksize=64):
-        sums[i] = samples.at(curves.points[i].row, curves.points[i].col)
+    cdef Sum *sums = <Sum *>arena.take(n_points(curves), sizeof(Sum))
+    cdef Summing job = Summing(<void *>samples, curves.points, sums)
+    cf_share(sum_run, &job, n_points(curves), POINTS_PER_THREAD, n_threads)
     return sums
 
 

@@ -1,6 +1,6 @@
 """Runs a sequence of the solver's kernels in one pass through memory, on any number of threads."""
 
-from cython.parallel cimport prange
+from contourfit._core.parallel cimport cf_share
 
 cdef enum:
     SLABS_PER_THREAD = 4  # in each round; several, to balance the load
@@ -24,7 +24,7 @@ cdef void run_stages(Plan *plan, int n_threads) noexcept nogil:
     """
     cdef int first = 0, end, last = plan.n_stages - 1
     plan.n_stages = 0
-    if n_threads == 1 and plan.n_pixels < SLAB_PIXELS:  # a team of one still costs a system call
+    if n_threads == 1 and plan.n_pixels < SLAB_PIXELS:
         sweep(plan, 0, last, -reach(plan, 0, last), plan.n_layers + reach(plan, 0, last) + 1)
         return
     while first <= last:  # a stack of few planes has no room for all the stages at once
@@ -42,25 +42,53 @@ cdef inline Py_ssize_t reach(const Plan *plan, int first, int last) noexcept nog
     return end.behind - start.behind + end.ahead - start.ahead
 
 
+cdef struct Round:  # of slabs, from number `done` on
+    const Plan *plan
+    int first_stage, last_stage
+    Py_ssize_t n_slabs, done
+
+
+cdef inline Py_ssize_t first_layer(const Round *job, Py_ssize_t slab) noexcept nogil:
+    return 1 + slab * job.plan.n_layers // job.n_slabs
+
+
+cdef Py_ssize_t sweep_insides(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Round *job = <Round *>context
+    cdef Py_ssize_t slab
+    for slab in range(job.done + first, job.done + stop):
+        low, high = first_layer(job, slab), first_layer(job, slab + 1)
+        sweep(job.plan, job.first_stage, job.last_stage, low, high)
+    return 0
+
+
+cdef Py_ssize_t sweep_seams(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    """The two at the frame are half as much work as the others, so they count as one."""
+    cdef Round *job = <Round *>context
+    cdef Py_ssize_t slab
+    for slab in range(first, stop + (stop == job.n_slabs)):
+        low = first_layer(job, (slab + 1) % (job.n_slabs + 1))
+        sweep(job.plan, job.first_stage, job.last_stage, low, low)
+    return 0
+
+
 cdef bint sweep_slabs(const Plan *plan, int first, int last, int n_threads) noexcept nogil:
     """Sweep the slabs and then their seams. Return false if interrupted."""
     cdef Py_ssize_t most = plan.n_layers // max(reach(plan, first, last), 1)  # or seams would meet
     cdef Py_ssize_t n_slabs = n_threads * min(max(most // (2 * n_threads), 1), SLABS_PER_THREAD)
-    cdef Py_ssize_t slab, low, high, end, done = 0
     n_slabs = min(max(n_slabs, plan.n_pixels // SLAB_PIXELS), most)
-    while done < n_slabs:
-        if done and plan.interrupted != NULL and plan.interrupted(plan.context):
+    cdef Round job = Round(plan, first, last, n_slabs, 0)
+    cdef Py_ssize_t count
+    while job.done < n_slabs:
+        if job.done and plan.interrupted != NULL and plan.interrupted(plan.context):
             return False
-        end = min(done + SLABS_PER_THREAD * n_threads, n_slabs)
-        for slab in prange(done, end, schedule="dynamic", num_threads=n_threads):
-            low = 1 + slab * plan.n_layers // n_slabs
-            high = 1 + (slab + 1) * plan.n_layers // n_slabs
-            sweep(plan, first, last, low, high)
-        done = end
-    # The two at the frame are half as much work as the others, so they go last.
-    for slab in prange(1, n_slabs + 2, schedule="dynamic", num_threads=n_threads):
-        low = 1 + slab % (n_slabs + 1) * plan.n_layers // n_slabs
-        sweep(plan, first, last, low, low)
+        count = min(SLABS_PER_THREAD * n_threads, n_slabs - job.done)
+        cf_share(sweep_insides, &job, count, 1, n_threads)
+        job.done += count
+    cf_share(sweep_seams, &job, n_slabs, 1, n_threads)
     return True
 
 

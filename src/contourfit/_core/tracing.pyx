@@ -5,13 +5,13 @@ that of a 4-neighbour outside it. Wherever the vertices slide along their cracks
 encloses the same pixel centres.
 """
 
-from cython.parallel cimport prange
 from libc.float cimport DBL_MIN
 from libc.math cimport fabs
 from libc.stdint cimport int8_t, int32_t, uint8_t
 
 from contourfit._core.arena cimport Arena, copied
 from contourfit._core.curves cimport Point, Polygons, bounds_of, clip, points_of
+from contourfit._core.parallel cimport cf_share
 
 import numpy as np
 
@@ -34,8 +34,10 @@ ctypedef fused Label:
     uint8_t
     int32_t
 
-# A label image's size, and which of the cracks above its pixels have been followed.
+# A label image, and which of the cracks above its pixels have been followed.
 cdef struct Tops:
+    const uint8_t *mask  # one of these two is NULL
+    const int32_t *numbers
     Py_ssize_t height, width
     uint8_t *seen  # a bit for each pixel
     Py_ssize_t *unseen  # a count for each row
@@ -65,16 +67,27 @@ cdef inline int32_t count_starts(
     return count
 
 
-cdef Py_ssize_t count_cracks(const Label *labels, Tops *tops, int n_threads) noexcept nogil:
-    """Each run of a label, along a row or a column, has a crack at both ends."""
+cdef Py_ssize_t count_runs(
+    const Label *labels, Tops *tops, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
+    """The runs of a label that start in these rows, along a row or down a column."""
     cdef Py_ssize_t row, runs = 0, width = tops.width
     cdef const Label *here
-    n_threads = max(1, min(n_threads, tops.height * width // PIXELS_PER_THREAD))
-    for row in prange(tops.height, num_threads=n_threads, schedule="static"):
+    for row in range(first, stop):
         here = labels + row * width
         tops.unseen[row] = count_starts(here, here - width if row else NULL, width)
         runs += tops.unseen[row] + (here[0] > 0) + count_starts(here + 1, here, width - 1)
-    return 2 * runs
+    return runs
+
+
+cdef Py_ssize_t count_cracks(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    """Each run has a crack at both ends."""
+    cdef Tops *tops = <Tops *>context
+    if tops.mask:
+        return 2 * count_runs(tops.mask, tops, first, stop)
+    return 2 * count_runs(tops.numbers, tops, first, stop)
 
 
 cdef Py_ssize_t follow(
@@ -167,7 +180,8 @@ cdef int32_t *trace_all(
     """Write the outlines, and return each one's label."""
     tops.seen = <uint8_t *>arena.zeros(tops.height * tops.width // 8 + 1, 1)
     tops.unseen = <Py_ssize_t *>arena.take(tops.height, sizeof(Py_ssize_t))
-    cdef Py_ssize_t n_cracks = count_cracks(labels, tops, n_threads), n, i, end = 0
+    cdef Py_ssize_t least = PIXELS_PER_THREAD // tops.width, n, i, end = 0
+    cdef Py_ssize_t n_cracks = cf_share(count_cracks, tops, tops.height, least, n_threads)
     cdef Crack *cracks = <Crack *>arena.take(n_cracks, sizeof(Crack))
     cdef int32_t *owners = <int32_t *>arena.take(n_cracks // 4, sizeof(int32_t))
     cdef int32_t row, col
@@ -201,11 +215,15 @@ cdef int32_t *trace_all(
 def trace(labels, const float[:, ::1] cost, int n_threads):
     """Return the points and bounds of all outlines in a mask or int32 labels, and their labels."""
     labels = np.ascontiguousarray(labels)
-    cdef bint is_mask = labels.itemsize == 1
-    cdef const uint8_t[:, ::1] mask = labels.view(np.uint8) if is_mask else None
-    cdef const int32_t[:, ::1] numbers = None if is_mask else labels
-    cdef Tops tops
-    tops.height, tops.width = labels.shape
+    cdef const uint8_t[:, ::1] mask
+    cdef const int32_t[:, ::1] numbers
+    cdef Tops tops = Tops(NULL, NULL, labels.shape[0], labels.shape[1], NULL, NULL)
+    if labels.itemsize == 1:
+        mask = labels.view(np.uint8)
+        tops.mask = &mask[0, 0]
+    else:
+        numbers = labels
+        tops.numbers = &numbers[0, 0]
     if cost is not None and (cost.shape[0], cost.shape[1]) != (tops.height, tops.width):
         raise ValueError("the costs and the labels differ in shape")
     if not (0 < tops.height < 2**31 and 0 < tops.width < 2**31):
@@ -214,8 +232,8 @@ def trace(labels, const float[:, ::1] cost, int n_threads):
     cdef Polygons curves
     cdef int32_t *owners
     with nogil:
-        if is_mask:
-            owners = trace_all(&mask[0, 0], &tops, cost, &curves, arena, n_threads)
+        if tops.mask:
+            owners = trace_all(tops.mask, &tops, cost, &curves, arena, n_threads)
         else:
-            owners = trace_all(&numbers[0, 0], &tops, cost, &curves, arena, n_threads)
+            owners = trace_all(tops.numbers, &tops, cost, &curves, arena, n_threads)
     return points_of(&curves), bounds_of(&curves), copied(owners, curves.count, np.int32)

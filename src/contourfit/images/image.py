@@ -58,6 +58,11 @@ class Image:
         return len(self.planes)
 
     @property
+    def valid_bytes(self) -> NDArray[np.uint8] | None:
+        """`valid`, as the core reads it."""
+        return None if self.valid is None else self.valid.view(np.uint8)
+
+    @property
     def whole(self) -> Whole:
         # Not a cached_property, which holds one lock for all instances before Python 3.12.
         if self.cut_from is None:

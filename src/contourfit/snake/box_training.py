@@ -131,4 +131,4 @@ def _mixing(instances: Sequence[Instance]) -> Reals:
         for samples, members in ((around, ~inside | inside.all()), (within, inside)):
             samples.append(centred[:, members][:, np.arange(256) * members.sum() // 256])
     mixing = telling_components(np.hstack(around), np.hstack(within), _MAX_COMPONENTS)
-    return mixing / np.abs(mixing).max()
+    return np.ascontiguousarray(mixing / np.abs(mixing).max())

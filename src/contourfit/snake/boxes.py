@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,8 @@ from contourfit._typing import Floats, Points, Reals
 from contourfit.images.image import Image
 from contourfit.snake.curves import Curves
 from contourfit.snake.edges import Edges
-from contourfit.snake.planes import is_blank
-from contourfit.snake.views import Patch, ellipses, mixed_planes
+from contourfit.snake.planes import is_blank, mixed_planes
+from contourfit.snake.views import Patch, ellipses
 
 _ZOOMS = (0.7, 1.0, 1.5, 2.2)
 
@@ -59,18 +60,19 @@ class BoxEdgeMap:
 
     def _outline(self, image: Image) -> tuple[Points, float]:
         """The outline, and the doubt about it as a share of its radius."""
-        planes, half = mixed_planes(image, self.mixing), np.divide(image.shape, 2)
-        view = Patch.of(planes, image.shape).view(half - 0.5, np.diag(half))[None]
-        log_sides = np.log(2 * half * image.spacing, dtype=np.float32)[None]
-        low, high = self.log_size_range
-        log_sides += min(max(log_size := float(log_sides.sum()) / 2, low), high) - log_size
+        height, width = image.shape
+        patch = Patch.of(mixed_planes(image, self.mixing), image.shape)
+        view = patch.view((height / 2 - 0.5, width / 2 - 0.5), ((height / 2, 0), (0, width / 2)))
+        down, across = math.log(height * image.spacing[0]), math.log(width * image.spacing[1])
+        log_size = min(max((down + across) / 2, self.log_size_range[0]), self.log_size_range[1])
+        aspect = (down - across) / 2
+        log_sides = np.array([[log_size + aspect, log_size - aspect]], np.float32)
         curves = ellipses(1)
         for networks in self.stages:
             curves, doubt = rays.advance(
-                networks, view, rays.evened(curves), log_sides, self.stiffness
+                networks, view[None], rays.evened(curves), log_sides, self.stiffness
             )
-        smooth = np.fft.irfft(np.fft.rfft(curves[0]), 4 * rays.N_RAYS) * 4
-        return (smooth.T + 1) * half - 0.5, doubt
+        return rays.polygon(curves, image.shape), doubt
 
 
 def _straying(outline: Points, curve: Points) -> float:

@@ -45,7 +45,7 @@ class ClassicalEdgeMap:
         else:
             points, weights = crests.find(
                 self._strength(image, n_threads),
-                None if image.valid is None else image.valid.view(np.uint8),
+                image.valid_bytes,
                 self.threshold,
                 self.source in ("bright", "dark"),
                 self._most_noise(image) if one else np.inf,

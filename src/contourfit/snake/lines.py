@@ -13,7 +13,7 @@ from contourfit.snake.classical import ClassicalEdgeMap, Source
 from contourfit.snake.curves import Curves
 from contourfit.snake.edges import Edges
 from contourfit.snake.model import EdgeMaps
-from contourfit.snake.planes import unit_planes
+from contourfit.snake.planes import mixed_planes
 from contourfit.snake.run import Run
 
 FOLLOWS = ("auto", "edge", "bright", "dark")
@@ -33,7 +33,8 @@ def edges_to_follow(
 
     if follow != "auto" or start.closed:
         return find("edge" if follow == "auto" else follow)
-    planes, found = unit_planes(image), {kind: find(kind) for kind in FOLLOWS[1:]}
+    planes = mixed_planes(image, np.eye(image.n_channels))
+    found = {kind: find(kind) for kind in FOLLOWS[1:]}
     contrasts = {
         kind: _contrast(planes, Run(edges, start).history()[-1], kind, scale, image.spacing)
         for kind, edges in found.items()

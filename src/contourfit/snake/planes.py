@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
+from contourfit._core import channels
 from contourfit._core.exposure import extremes
-from contourfit._typing import Floats, Mask
+from contourfit._typing import Floats, Mask, Reals
 from contourfit.images.filters import extreme
 from contourfit.images.image import Image
 from contourfit.images.repair import fill_outside, remove_spikes
 
-_SIGNIFICANT = 4.5  # standard errors
 _MOST_SOLID = 0.02  # the share of a drawing's pixels that may lie deep inside a blot
 
 
-def unit_planes(image: Image) -> Floats:
-    """The repaired planes, scaled to run from 0 to 1."""
+def mixed_planes(image: Image, mixing: Reals) -> Floats:
+    """Mixtures of the repaired planes, which are first scaled to run from 0 to 1."""
     planes = repaired_planes(image)
-    low, high = (end / 2 for end in extremes(planes.ravel()))
-    return np.divide(planes / 2 - low, high - low or 1, dtype=np.float32)
+    flat = planes.reshape(len(planes), -1)
+    return channels.mixed(flat, mixing, *extremes(flat.ravel())).reshape(-1, *image.shape)
 
 
 def repaired_planes(image: Image) -> Floats:
@@ -49,14 +49,4 @@ def binary_marks(image: Image) -> Mask | None:
 
 def is_blank(image: Image) -> bool:
     """Whether no pixel's value, or its distance from the mean, says anything of its neighbours'."""
-    planes = unit_planes(image)
-    inside = np.ones(image.shape, np.bool_) if image.valid is None else image.valid
-    for _ in range(2):
-        planes -= planes.sum(axis=(1, 2), where=inside, keepdims=True) / max(inside.sum(), 1)
-        planes *= inside
-        together = (planes[:, 1:] * planes[:, :-1]).sum()
-        together += (planes[..., 1:] * planes[..., :-1]).sum()
-        if together * np.sqrt(inside.sum() / 2) > _SIGNIFICANT * np.square(planes).sum():
-            return False
-        planes = np.abs(planes)
-    return True
+    return channels.are_blank(repaired_planes(image), image.valid_bytes)

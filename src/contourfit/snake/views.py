@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.ndimage import find_objects
 
 from contourfit._core import rays
@@ -16,7 +17,7 @@ from contourfit.images.filters import halve
 from contourfit.images.image import Box, Image
 from contourfit.objects.labels import components
 from contourfit.snake.curves import Curves
-from contourfit.snake.planes import unit_planes
+from contourfit.snake.planes import mixed_planes
 
 TYPICAL_MARGIN = 0.35  #: around an object in a box, as a share of its size
 
@@ -74,29 +75,25 @@ class Patch:
     """Part of an image, halved until views of it do not alias."""
 
     planes: Floats
-    steps: Reals  #: the image's pixels per pixel of `planes`
+    steps: tuple[int, int]  #: the image's pixels per pixel of `planes`
 
     @classmethod
     def of(cls, planes: Floats, span: Sequence[float]) -> Patch:
         """`span` is the size in pixels of the boxes that will be viewed."""
-        steps = np.ones(2)
-        while (halved := 1 + (span / steps > 1.5 * SIZE)).max() > 1:
-            planes, steps = np.stack([halve(p, halved.tolist()) for p in planes]), steps * halved
+        steps = 1, 1
+        while 2 in (halved := [1 + (span[k] > 1.5 * SIZE * steps[k]) for k in (0, 1)]):
+            planes = np.stack([halve(plane, halved) for plane in planes])
+            steps = steps[0] * halved[0], steps[1] * halved[1]
         return cls(planes, steps)
 
-    def view(self, centre: Points, axes: Reals) -> Floats:
+    def view(self, centre: ArrayLike, axes: ArrayLike) -> Floats:
         """Sample at `centre` + `axes` @ (y, x), for a view's coordinates y and x."""
-        frame = (np.column_stack([centre, axes]) / self.steps[:, None]).astype(np.float32)
-        return rays.view(self.planes, frame)
+        return rays.view(self.planes, centre, axes, self.steps)
 
 
 def ellipses(count: int) -> Floats:
     """The first guess at the outlines in views: (count, 2, rays) rows and columns."""
     return _ELLIPSE.repeat(count, axis=0)
-
-
-def mixed_planes(image: Image, mixing: Reals) -> Floats:
-    return np.einsum("kc,chw->khw", mixing.astype(np.float32), unit_planes(image), order="C")
 
 
 class Scenes(NamedTuple):
