@@ -11,7 +11,9 @@ def check_number(
     value: Any, name: str, low: float = -math.inf, high: float = math.inf, *, whole: bool = False
 ) -> None:
     """Refuse anything but a finite number from `low` to `high`."""
-    is_number = isinstance(value, Integral if whole else Real) and math.isfinite(value)
+    # The abstract classes are slow to check, so the usual types come first.
+    types = (int, Integral) if whole else (float, Real)
+    is_number = isinstance(value, types) and math.isfinite(value)
     if not (is_number and low <= float(value) <= high):
         bounds = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}"
         kind = "an integer" if whole else "a finite number"

@@ -22,7 +22,7 @@ from contourfit.images.collection import (
     check_paired,
 )
 from contourfit.images.exposure import typical_scales
-from contourfit.images.image import Image, as_training_labels
+from contourfit.images.image import Image, as_spacing, as_training_labels
 from contourfit.metrics import dice
 from contourfit.segmentation import Segmentation
 
@@ -94,10 +94,20 @@ class ContourEstimator(BaseEstimator, ABC):
         self, values: ArrayLike, spacing: ArrayLike | None = None, name: str = "the image"
     ) -> Image:
         """Check one image against the training images."""
-        image = self._layout().parse(values, self.spacing_ if spacing is None else spacing, name)
-        if not self._adapts_to_intensity_scale():
-            image.whole.exposure.check_scale(self.intensity_scales_, name)
-        return image
+        return self._parser(spacing)(values, name)
+
+    def _parser(self, spacing: ArrayLike | None = None) -> Callable[[ArrayLike, str], Image]:
+        """`_parse`, with the work that images of a batch share done once."""
+        layout, adapts = self._layout(), self._adapts_to_intensity_scale()
+        sizes = as_spacing(self.spacing_ if spacing is None else spacing, layout.ndim)
+
+        def parse(values: ArrayLike, name: str) -> Image:
+            image = layout.parse(values, sizes, name)
+            if not adapts:
+                image.whole.exposure.check_scale(self.intensity_scales_, name)
+            return image
+
+        return parse
 
     def _adapts_to_intensity_scale(self) -> bool:
         return False
@@ -105,10 +115,10 @@ class ContourEstimator(BaseEstimator, ABC):
     def _map(
         self, function: Callable[[Image, int], NDArray[Any]], images: Collection
     ) -> NDArray[Any]:
-        batch = as_batch(images, self._layout().array_ndim)
+        batch, parse = as_batch(images, self._layout().array_ndim), self._parser()
 
         def run(index: int, threads: int) -> NDArray[Any]:
-            return function(self._parse(batch.items[index], name=batch.name(index)), threads)
+            return function(parse(batch.items[index], batch.name(index)), threads)
 
         indices = range(len(batch.items))
         return batch.pack(map_threads(run, indices, thread_count(self.n_threads)))

@@ -23,9 +23,11 @@ def test_a_program_matches_scipy_and_numpy(shape):
     program = recipe.compile(recipe.network(inputs))
     arguments = (
         image.reshape(1, *(1, *shape)[-3:]),
-        np.float32([1]),
-        np.float32([[2]]),
-        np.zeros((3, 2), np.float32),
+        [1],
+        np.array([[6.0]]),
+        3,
+        (0, 0, 0),
+        (1, *shape)[-3:],
     )
 
     mixed = 2 * (image - 1) / np.sqrt(1 + np.abs(2 * (image - 1)))

@@ -7,4 +7,5 @@ cdef class Arena:
     cdef void *take_array(self, size_t n_bytes) except NULL with gil
 
 
+cdef void *start_of(array) except NULL
 cdef object copied(const void *values, shape, dtype)

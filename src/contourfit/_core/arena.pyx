@@ -1,6 +1,6 @@
 """Memory for code that runs without the GIL, and learns its sizes only as it goes."""
 
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -34,16 +34,21 @@ cdef class Arena:
         return memset(self.take(count, size), 0, count * size)
 
     cdef void *take_array(self, size_t n_bytes) except NULL with gil:
-        cdef unsigned char[::1] block = np.empty(n_bytes + 1, np.uint8)
-        self.arrays.append(block.base)
-        return &block[0]
+        self.arrays.append(block := np.empty(n_bytes, np.uint8))
+        return start_of(block)
+
+
+cdef void *start_of(array) except NULL:
+    """Where a C-contiguous array's values are, for as long as the caller keeps the array."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef void *start = view.buf
+    PyBuffer_Release(&view)
+    return start
 
 
 cdef object copied(const void *values, shape, dtype):
     """A new array of these values."""
-    cdef Py_buffer view
     array = np.empty(shape, dtype)
-    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
-    memcpy(view.buf, values, view.len)
-    PyBuffer_Release(&view)
+    memcpy(start_of(array), values, array.nbytes)
     return array

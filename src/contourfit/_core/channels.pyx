@@ -4,6 +4,7 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint8_t
 
 from contourfit._core.arena cimport Arena
+from contourfit._core.parallel cimport BRIEF
 
 import numpy as np
 
@@ -14,15 +15,14 @@ def mixed(const float[:, ::1] channels, const double[:, ::1] mixing, double low,
     """Return `mixing` @ channels, after scaling those to run from 0 at `low` to 1 at `high`."""
     if mixing.shape[1] != channels.shape[0]:
         raise ValueError("the model does not match the image's channels")
-    cdef float[:, ::1] out = np.zeros((mixing.shape[0], channels.shape[1]), np.float32)
+    cdef float[:, ::1] out = np.empty((mixing.shape[0], channels.shape[1]), np.float32)
     cdef Py_ssize_t k, channel, i
     cdef double share
-    with nogil:
-        for k in range(mixing.shape[0]):
-            for channel in range(channels.shape[0]):
-                share = mixing[k, channel] / (high - low) if high > low else 0
-                for i in range(channels.shape[1]):
-                    out[k, i] += share * (channels[channel, i] - low)
+    for k in range(mixing.shape[0]):
+        for channel in range(channels.shape[0]):
+            share = mixing[k, channel] / (high - low) if high > low else 0
+            for i in range(channels.shape[1]):
+                out[k, i] = (out[k, i] if channel else 0) + share * (channels[channel, i] - low)
     return out.base
 
 
@@ -58,9 +58,21 @@ cdef bint neighbours_agree(
     return together * sqrt(count / 2) > SIGNIFICANT * alone
 
 
+cdef bint has_structure(
+    const float[:, :, ::1] planes, const uint8_t *valid, double *values
+) noexcept nogil:
+    cdef Py_ssize_t size = planes.shape[1] * planes.shape[2], i
+    for i in range(planes.shape[0] * size):
+        values[i] = (&planes[0, 0, 0])[i]
+    for _ in range(2):
+        if neighbours_agree(values, valid, planes.shape[0], size, planes.shape[2]):
+            return True
+    return False
+
+
 def are_blank(const float[:, :, ::1] planes, const uint8_t[:, ::1] valid):
     """Whether no pixel's value, or its distance from the mean, says anything of its neighbours'."""
-    cdef Py_ssize_t width = planes.shape[2], size = planes.shape[1] * width, i
+    cdef Py_ssize_t size = planes.shape[1] * planes.shape[2]
     if not size or valid is not None and valid.shape[0] * valid.shape[1] != size:
         raise ValueError("the region and the image differ in shape")
     cdef const uint8_t *inside = NULL
@@ -68,11 +80,8 @@ def are_blank(const float[:, :, ::1] planes, const uint8_t[:, ::1] valid):
         inside = &valid[0, 0]
     cdef Arena arena = Arena()
     cdef double *values = <double *>arena.take(planes.shape[0] * size, sizeof(double))
-    cdef bint structured = False
+    if size < BRIEF:
+        return not has_structure(planes, inside, values)
     with nogil:
-        for i in range(planes.shape[0] * size):
-            values[i] = (&planes[0, 0, 0])[i]
-        for _ in range(2):
-            if not structured:
-                structured = neighbours_agree(values, inside, planes.shape[0], size, width)
+        structured = has_structure(planes, inside, values)
     return not structured

@@ -93,8 +93,7 @@ def resampled(points, bounds, bint closed):
     """Return the points and bounds of the same curves, with even steps of about a pixel."""
     cdef Polygons curves = borrow(points, bounds, closed)
     cdef Arena arena = Arena()
-    with nogil:
-        resample(&curves, arena)
+    resample(&curves, arena)
     return points_of(&curves), bounds_of(&curves)
 
 

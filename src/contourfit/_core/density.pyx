@@ -4,8 +4,8 @@ from cython.parallel cimport prange
 from libc.math cimport INFINITY, M_PI, NAN, isfinite, log, sqrt
 from libc.string cimport memset
 
-from contourfit._core.arena cimport Arena
-from contourfit._core.parallel cimport cf_share
+from contourfit._core.arena cimport Arena, start_of
+from contourfit._core.parallel cimport BRIEF, cf_share
 from contourfit._core.raising cimport check_signals
 
 import numpy as np
@@ -36,6 +36,7 @@ cdef enum:
     POINTS_PER_TASK = 256
     ROWS_PER_TASK = 128
     PIXELS_PER_THREAD = 1 << 15
+    FEW_SAMPLES = BRIEF // 16
     MOST_NEIGHBOURS = 64
     MOST_CELLS = 1 << 28  # along an axis
     POINTS_BETWEEN_SIGNALS = 1 << 18
@@ -161,30 +162,45 @@ cdef int measure_neighbours(
     return 0
 
 
+cdef Index *index_edges(
+    const double[:, ::1] at, const double *lengths, double bandwidth, bint adapt, double *weights,
+    double *variances, Arena arena, int n_threads,
+) except NULL nogil:
+    cdef Index *index = sort_by_cell(at, EDGE_CUTOFF, arena)
+    cdef double widening = 1
+    cdef Py_ssize_t i
+    if adapt:
+        measure_neighbours(index, 5, 6, variances, n_threads)
+    for i in range(index.count):
+        if adapt:
+            widening = min(max(variances[i] / UNBROKEN_DISTANCE, 1), WIDEST)
+        weights[i] = lengths[i] * (bandwidth * sqrt(2 * M_PI))
+        variances[i] = (bandwidth * widening) ** 2
+    weigh(index, weights, variances)
+    return index
+
+
 def edge_kernels(points, const double[::1] lengths, double bandwidth, bint adapt, int n_threads):
     """Return kernels that sum to 1 along an unbroken edge, for samples that stand for `lengths`.
 
     If they `adapt`, they widen on stray samples, and so flatten.
     """
     cdef const double[:, ::1] at = points
-    cdef Py_ssize_t i, n = at.shape[0]
+    cdef Py_ssize_t n = at.shape[0]
     if at.shape[1] != 2 or lengths.shape[0] != n:
         raise ValueError("each sample needs two coordinates and a length")
     cdef KernelSum result = KernelSum.__new__(KernelSum)
     cdef Arena arena = Arena()
     result.points, result.weights, result.variances = points, np.empty(n), np.empty(n)
-    cdef double[::1] weights = result.weights, variances = result.variances
-    cdef double widening = 1
-    with nogil:
-        index = sort_by_cell(at, EDGE_CUTOFF, arena)
-        if adapt:
-            measure_neighbours(index, 5, 6, &variances[0], n_threads)
-        for i in range(n):
-            if adapt:
-                widening = min(max(variances[i] / UNBROKEN_DISTANCE, 1), WIDEST)
-            weights[i] = lengths[i] * (bandwidth * sqrt(2 * M_PI))
-            variances[i] = (bandwidth * widening) ** 2
-        weigh(index, &weights[0], &variances[0])
+    cdef double *weights = <double *>start_of(result.weights)
+    cdef double *variances = <double *>start_of(result.variances)
+    if adapt or n > FEW_SAMPLES:
+        with nogil:
+            index = index_edges(
+                at, &lengths[0], bandwidth, adapt, weights, variances, arena, n_threads
+            )
+    else:
+        index = index_edges(at, &lengths[0], bandwidth, adapt, weights, variances, arena, 1)
     result.cutoff, result.memory, result.samples = EDGE_CUTOFF, arena, index
     return result
 

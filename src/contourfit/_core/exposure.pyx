@@ -1,6 +1,9 @@
-"""The sums behind `contourfit.images.exposure`, which NumPy would make a tenth of `predict`."""
+"""The arithmetic of `contourfit.images.exposure`, which NumPy would make a quarter of `predict`."""
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, log, pow, sqrt
+from libc.stdint cimport uint8_t
+
+from contourfit._core.parallel cimport BRIEF
 
 import numpy as np
 
@@ -13,24 +16,33 @@ cdef extern from "exposure.h" nogil:
 
 cdef const cf_exposure *kernels = cf_exposure_select()
 
+# Between these factors, trust that an image was exposed differently grows from none to full.
+cdef double DOUBTFUL_GAIN = 1.15, CERTAIN_GAIN = 2
+cdef double NOISE_TOLERANCE = 1.5  # undoing a gain may raise the noise this far above training's
+cdef double PADDING_GAP = 8  # in units of the noise
+
 
 def extremes(const float[::1] values):
     """Return the least and the greatest value, in one pass; NaN unless all are finite."""
     cdef cf_range found
     if not values.shape[0]:
         raise ValueError("there are no values")
-    with nogil:
+    if values.shape[0] < BRIEF:
         found = kernels.range(&values[0], values.shape[0])
+    else:
+        with nogil:
+            found = kernels.range(&values[0], values.shape[0])
     return found.low, found.high
 
 
-def measure(const float[:, :, :, ::1] planes, valid, grid, int ndim):
-    """Return each channel's sorted block means, then the noise and the two ranges.
+def measure(const float[:, :, :, ::1] planes, valid, grid):
+    """Return each channel's sorted block means, and the noise and the two ranges.
 
-    `grid` has the pairs of pixels to read along each of the last `ndim` axes.
+    `grid` has the pairs of pixels to read along each of the last two or three axes.
     """
+    cdef int ndim = len(grid)
     cdef const Py_ssize_t[::1] zs = grid[0], ys = grid[ndim - 2], xs = grid[ndim - 1]
-    cdef const unsigned char[:, :, ::1] inside = valid
+    cdef const uint8_t[:, :, ::1] inside = valid
     cdef Py_ssize_t n_channels = planes.shape[0], n_slabs = zs.shape[0] // 2 if ndim == 3 else 1
     cdef Py_ssize_t count = n_slabs * (ys.shape[0] // 2) * (xs.shape[0] // 2)
     cdef Py_ssize_t channel, i, j, k, z, y, x, corner, n_corners = 1 << ndim
@@ -61,7 +73,7 @@ def measure(const float[:, :, :, ::1] planes, valid, grid, int ndim):
                         out[n_channels + channel, count] = fabs(checker) / n_corners
                         count += 1
     if count == 0:
-        return np.zeros((n_channels, 1), np.float32), 0.0, 0.0, 0.0
+        return np.zeros((n_channels, 1), np.float32), (0.0, 0.0, 0.0)
     levels = means[:n_channels, :count]
     levels.sort()
     cdef Py_ssize_t inner = count // 100, outer = min(3, inner)
@@ -73,4 +85,66 @@ def measure(const float[:, :, :, ::1] planes, valid, grid, int ndim):
     for channel in range(n_channels):
         for k in range(count):
             noise += min(<double>out[n_channels + channel, k], extent)
-    return levels, noise * sqrt(n_corners) / (n_channels * count), contrast, extent
+    return levels, (noise * sqrt(n_corners) / (n_channels * count), contrast, extent)
+
+
+cdef Py_ssize_t count_padding(const float[:] row, double noise) noexcept:
+    """How many sorted levels lie far below the noisy background of most; -1 if that is near 0."""
+    cdef Py_ssize_t n = row.shape[0], count = 0
+    while count < n and row[count] == 0:
+        count += 1
+    cdef Py_ssize_t rest = n - count
+    if row[0] < 0 or 2 * rest <= n or row[count + rest // 20] == row[count + rest // 3]:
+        return -1
+    cdef double floor = row[count + rest // 20] - PADDING_GAP * noise
+    while row[count] < floor:
+        count += 1
+    return count if floor > 0 else -1
+
+
+def zeros_are_padding(const float[:, :] levels, double noise):
+    cdef Py_ssize_t channel
+    return all([count_padding(levels[channel], noise) >= 0 for channel in range(levels.shape[0])])
+
+
+def levels_at(const float[:, :] levels, double noise, quantiles):
+    """Each channel's level at its quantile, averaged over a tenth of the blocks each side."""
+    cdef Py_ssize_t channel, first, stop, n, i
+    cdef double quantile, total
+    if len(quantiles) != levels.shape[0]:
+        raise ValueError("the model does not match the image's channels")
+    found = []
+    for channel, quantile in enumerate(quantiles):
+        if not 0 <= quantile <= 1:
+            raise ValueError("a quantile must be from 0 to 1")
+        first = max(count_padding(levels[channel], noise), 0) if levels[channel, 0] == 0 else 0
+        n = levels.shape[1] - first
+        first += <Py_ssize_t>(max(quantile - 0.1, 0) * n)
+        stop, total = min(first + n // 5 + 1, levels.shape[1]), 0
+        for i in range(first, stop):
+            total += levels[channel, i]
+        found.append(total / (stop - first))
+    return found
+
+
+def gain(scales, typical):
+    """Return the factor on the intensities against `typical` scales, which is 1 unless all agree.
+
+    Also returns the least factor by which the scales all differ in the same direction.
+    """
+    cdef double own, usual
+    cdef list ratios = []
+    for own, usual in zip(scales, typical, strict=True):
+        if usual > 0 and 0 < own / usual < INFINITY:
+            ratios.append(own / usual)
+    ratios.sort()
+    cdef Py_ssize_t n = len(ratios)
+    cdef double agreed = max(ratios[0], 1 / ratios[n - 1], 1) if n else 1
+    cdef double trust = log(agreed / DOUBTFUL_GAIN) / log(CERTAIN_GAIN / DOUBTFUL_GAIN)
+    if trust <= 0:
+        return 1.0, agreed
+    cdef double factor = (ratios[n // 2] + ratios[(n - 1) // 2]) / 2
+    own, usual = scales[0], typical[0]
+    if usual > 0:
+        factor = max(factor, own / usual / NOISE_TOLERANCE)
+    return pow(factor, min(trust, 1)), agreed

@@ -13,6 +13,6 @@ def fill(
     points: Points,
     bounds: Indices,
     owners: Labels,
-    order: Indices,
+    ranks: Labels,
 ) -> NDArray[_Pixel]: ...
 def lower_to_distance(distance: Floats, points: Points, bounds: Indices) -> None: ...

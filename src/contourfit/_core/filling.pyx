@@ -7,6 +7,7 @@ from libc.string cimport memset
 
 from contourfit._core.arena cimport Arena
 from contourfit._core.curves cimport Point, Polygons, borrow, clip
+from contourfit._core.parallel cimport BRIEF
 
 import numpy as np
 
@@ -59,17 +60,38 @@ cdef void paint(Canvas canvas, int64_t *crossings, Py_ssize_t n, int32_t label) 
                 canvas.labels[pixel] = label
 
 
-def fill(shape, dtype, points, bounds, const int32_t[::1] owners, const Py_ssize_t[::1] order):
+cdef int paint_all(
+    Canvas canvas, const Polygons *curves, const int32_t *ranks, const int32_t *owners, Arena arena
+) except -1 nogil:
+    cdef int64_t *order = <int64_t *>arena.take(curves.count, sizeof(int64_t))
+    cdef Py_ssize_t i, k, n = 0
+    if canvas.mask:
+        memset(canvas.mask, 0, canvas.height * canvas.width)
+    else:
+        memset(canvas.labels, 0, canvas.height * canvas.width * sizeof(int32_t))
+    for k in range(curves.count):
+        order[k] = <int64_t>max(ranks[k], 0) * curves.count + k
+        n += cross(curves, k, canvas, NULL)
+    qsort(order, curves.count, sizeof(int64_t), compare)
+    crossings, n = <int64_t *>arena.take(n, sizeof(int64_t)), 0
+    for i in range(curves.count):
+        k = order[i] % curves.count
+        n += cross(curves, k, canvas, crossings + n)
+        if i + 1 == curves.count or ranks[order[i + 1] % curves.count] != ranks[k]:
+            paint(canvas, crossings, n, owners[k])
+            n = 0
+    return 0
+
+
+def fill(shape, dtype, points, bounds, const int32_t[::1] owners, const int32_t[::1] ranks):
     """Return a mask or int32 labels: the pixel centres in an odd number of an owner's polygons.
 
-    `order` lists the polygons so that those of one owner are together. Later owners win.
+    Each owner's polygons have a rank of their own, from 0. Where owners overlap, the higher wins.
     """
     cdef Polygons curves = borrow(points, bounds, True)
-    cdef Py_ssize_t i, n = 0
-    for i in range(order.shape[0]):
-        if not 0 <= order[i] < min(curves.count, owners.shape[0]):
-            raise ValueError("each polygon needs an owner")
-    out = np.zeros(shape, dtype)
+    if not owners.shape[0] == ranks.shape[0] == curves.count:
+        raise ValueError("each polygon needs an owner and a rank")
+    out = np.empty(shape, dtype)
     cdef Canvas canvas = Canvas(NULL, NULL, shape[0], shape[1])
     cdef uint8_t[:, ::1] mask
     cdef int32_t[:, ::1] labels
@@ -80,15 +102,11 @@ def fill(shape, dtype, points, bounds, const int32_t[::1] owners, const Py_ssize
         labels = out
         canvas.labels = &labels[0, 0]
     cdef Arena arena = Arena()
-    with nogil:
-        for i in range(order.shape[0]):
-            n += cross(&curves, order[i], canvas, NULL)
-        crossings, n = <int64_t *>arena.take(n, sizeof(int64_t)), 0
-        for i in range(order.shape[0]):
-            n += cross(&curves, order[i], canvas, crossings + n)
-            if i + 1 == order.shape[0] or owners[order[i + 1]] != owners[order[i]]:
-                paint(canvas, crossings, n, owners[order[i]])
-                n = 0
+    if canvas.height * canvas.width < BRIEF:
+        paint_all(canvas, &curves, &ranks[0], &owners[0], arena)
+    else:
+        with nogil:
+            paint_all(canvas, &curves, &ranks[0], &owners[0], arena)
     return out
 
 

@@ -1,3 +1,8 @@
+# A simple pass over fewer pixels than this keeps the GIL. In a batch, letting it go would cost
+# two switches of thread, each of which takes longer than the work.
+cdef enum:
+    BRIEF = 1 << 14
+
 cdef extern from "parallel.h" nogil:
     ctypedef Py_ssize_t (*cf_task)(void *, Py_ssize_t, Py_ssize_t, int) noexcept nogil
 

@@ -8,6 +8,7 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport uint32_t, uintptr_t
 from libc.stdlib cimport free, malloc
 
+from contourfit._core.arena cimport start_of
 from contourfit._core.grid cimport (
     CF_RUN, cf_arrays, cf_grid, cf_layer, cf_primal_dual, cf_primal_dual_select
 )
@@ -310,8 +311,7 @@ cdef void *address(array, shape, dtype) except? NULL:
         return NULL
     if array.shape != shape or array.dtype != dtype or not array.flags.c_contiguous:
         raise ValueError(f"expected a C-contiguous {np.dtype(dtype)} array of shape {shape}")
-    cdef const uint8_t[::1] view = array.reshape(-1).view(np.uint8)
-    return <void *>&view[0]
+    return start_of(array)
 
 
 def solve_arrays(
@@ -339,25 +339,23 @@ def solve_arrays(
     cdef cf_grid grid = shape_grid(&problem)
     kept = np.empty(place_kept(&grid, NULL), np.uint8)
     scratch = np.empty(place_scratch(&grid, NULL) // sizeof(float) + 1, np.float32)
-    cdef char *kept_data = <char *>address(kept, kept.shape, np.uint8)
+    cdef char *kept_data = <char *>start_of(kept)
     place_kept(&grid, kept_data)
-    place_scratch(&grid, address(scratch, scratch.shape, np.float32))
+    place_scratch(&grid, start_of(scratch))
     grid.start_dual = <float *>address(start_dual, (grid.ndim, grid.n_pixels), np.float32)
 
     cdef Reporter reporter = Reporter(callback, grid.n_pixels)
     cdef Plan plan = empty_plan(&grid)
     plan.interrupted, plan.context = interrupted, <void *>reporter
+    field, mask = scratch, np.empty(shape, np.bool_)  # so the field needs no new pages
+    cdef float *field_data = <float *>start_of(field)
+    cdef uint8_t *mask_data = <uint8_t *>start_of(mask)
     with nogil:
         iterate(&problem, &grid, &plan, &result, report, min(min_iter, max_iter))
+        if reporter.error is None:
+            finish(&problem, &grid, &plan, field_data, mask_data, &result)
     reporter.raise_error()
-
-    scratch.resize(shape, refcheck=False)  # shrinks in place, so the field needs no new pages
-    field, mask = scratch, np.empty(shape, np.bool_)
-    cdef float *field_data = <float *>address(field, shape, np.float32)
-    cdef uint8_t *mask_data = <uint8_t *>address(mask, shape, np.bool_)
-    with nogil:
-        finish(&problem, &grid, &plan, field_data, mask_data, &result)
-    reporter.raise_error()
+    field.resize(shape, refcheck=False)
 
     state = kept[<char *>grid.state - kept_data:]
     state = np.ndarray((1 + grid.ndim, grid.n_pixels), np.float32, state)

@@ -33,22 +33,40 @@ cdef const cf_rays *kernels = cf_rays_select()
 
 SIZE, N_RAYS = CF_VIEW_SIZE, CF_N_RAYS
 RADII = CF_FIRST_RADIUS + CF_RADIUS_STEP * np.arange(CF_N_RADII)
+_ANGLES = np.arange(N_RAYS, dtype=np.float32) * (2 * np.pi / N_RAYS)
+FIRST_GUESS = 0.6 * np.array([[np.cos(_ANGLES), np.sin(_ANGLES)]])
 
 cdef Py_ssize_t FINER = 4  # points of a polygon for each ray
 cdef double[::1] PULSE = FINER * np.fft.irfft(np.ones(N_RAYS // 2 + 1), FINER * N_RAYS)
 cdef double LEAST_DOUBT = 0.01  # in radii; no ray counts for more than one this sure
 
 
+cdef struct Frame:
+    float terms[6]
+
+
+cdef Frame as_frame(const float[:, :, ::1] planes, centre, axes, steps) except *:
+    if not (0 < planes.shape[1] < 2**24 and 0 < planes.shape[2] < 2**24 and planes.shape[0]):
+        raise ValueError("a box must have under 2**24 pixels along each axis")
+    cdef Frame frame
+    frame.terms = [term / steps[k] for k in range(2) for term in (centre[k], *axes[k])]
+    return frame
+
+
+cdef void write_view(
+    const float[:, :, ::1] planes, Frame frame, float[:, :, ::1] out
+) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(planes.shape[0]):
+        kernels.view(&planes[k, 0, 0], planes.shape[1], planes.shape[2], frame.terms, &out[k, 0, 0])
+
+
 def view(const float[:, :, ::1] planes, centre, axes, steps):
     """Sample the planes at (`centre` + `axes` @ (y, x)) / `steps`, for a view's y and x."""
-    cdef Py_ssize_t height = planes.shape[1], width = planes.shape[2], k
-    if not (0 < height < 2**24 and 0 < width < 2**24):
-        raise ValueError("a box must have under 2**24 pixels along each axis")
-    cdef float[6] frame = [part / steps[k] for k in range(2) for part in (centre[k], *axes[k])]
+    cdef Frame frame = as_frame(planes, centre, axes, steps)
     cdef float[:, :, ::1] out = np.empty((planes.shape[0], SIZE, SIZE), np.float32)
     with nogil:
-        for k in range(planes.shape[0]):
-            kernels.view(&planes[k, 0, 0], height, width, frame, &out[k, 0, 0])
+        write_view(planes, frame, out)
     return out.base
 
 
@@ -142,7 +160,7 @@ def evened(const float[:, :, ::1] polygons):
 
 
 def smoothed(curves, double stiffness):
-    """Return the curves as `advance` would leave them if every ray were sure of its point."""
+    """Return the curves as `advanced` would leave them if every ray were sure of its point."""
     result = curves.copy()
     cdef cf_ring *rings = as_rings(result)
     cdef float[::1] ones = np.ones(CF_N_RAYS, np.float32)
@@ -176,50 +194,83 @@ def examples(
     return inputs.base, targets.base
 
 
-def advance(
+cdef double advance(
+    const float[:, :, ::1] networks, const float[:, :, ::1] view, const float *log_sides,
+    double stiffness, cf_ring *ring, cf_fan *inputs, Arena arena,
+) except? -1 nogil:
+    """Move to where the networks say that the rays leave the object; return the mean doubt."""
+    cdef cf_fan log_odds
+    cdef float radii[CF_N_RAYS]
+    cdef float doubts[CF_N_RAYS]
+    cdef double doubt = 0
+    cdef int ray
+    kernels.describe(&view[0, 0, 0], view.shape[0], ring, log_sides, inputs)
+    evaluate_table(networks, <float *>inputs, CF_N_RADII * CF_N_RAYS, <float *>&log_odds)
+    kernels.cross(&log_odds, ring, radii, doubts)
+    stretch(ring, radii, doubts, stiffness, arena)
+    for ray in range(CF_N_RAYS):
+        doubt += doubts[ray] / CF_N_RAYS
+    return doubt
+
+
+def advanced(
     const float[:, :, ::1] networks, const float[:, :, :, ::1] views, curves,
     const float[:, ::1] log_sides, double stiffness,
 ):
-    """Move the curves to where the networks say that their rays leave the objects.
-
-    Also returns the mean doubt about those places, in radii.
-    """
+    """Return the curves after one stage."""
     result = curves.copy()
     cdef cf_ring *rings = as_rings(result)
     check_boxes(views, result, log_sides)
     check_networks(networks, CF_N_RAY_FEATURES)
     cdef Arena arena = Arena()
-    cdef cf_fan *inputs = <cf_fan *>arena.take(CF_N_RAY_FEATURES + 1, sizeof(cf_fan))
-    cdef cf_fan *log_odds = inputs + CF_N_RAY_FEATURES
-    cdef float radii[CF_N_RAYS]
-    cdef float doubts[CF_N_RAYS]
-    cdef double doubt = 0
-    cdef Py_ssize_t k, ray
+    cdef cf_fan *inputs = <cf_fan *>arena.take(CF_N_RAY_FEATURES, sizeof(cf_fan))
+    cdef Py_ssize_t k
     with nogil:
         for k in range(views.shape[0]):
-            kernels.describe(
-                &views[k, 0, 0, 0], views.shape[1], rings + k, &log_sides[k, 0], inputs
-            )
-            evaluate_table(networks, <float *>inputs, CF_N_RADII * CF_N_RAYS, <float *>log_odds)
-            kernels.cross(log_odds, rings + k, radii, doubts)
-            stretch(rings + k, radii, doubts, stiffness, arena)
-            for ray in range(CF_N_RAYS):
-                doubt += doubts[ray] / (CF_N_RAYS * views.shape[0])
-    return result, doubt
+            advance(networks, views[k], &log_sides[k, 0], stiffness, rings + k, inputs, arena)
+    return result
 
 
-def polygon(curves, shape):
-    """Return the first curve in the pixels of its box, interpolated by its Fourier series."""
-    cdef const cf_ring *ring = as_rings(curves)
-    if not len(curves):
-        raise ValueError("there is no curve")
-    cdef double[:, ::1] out = np.empty((PULSE.shape[0], 2))
-    cdef double half_height = shape[0] / 2, half_width = shape[1] / 2, y, x, share
+cdef void write_polygon(const cf_ring *ring, Point size, double[:, ::1] out) noexcept nogil:
+    """Interpolate by the Fourier series, and convert to the pixels of the box."""
     cdef Py_ssize_t i, ray
+    cdef double y, x, share
     for i in range(out.shape[0]):
         y = x = 1
         for ray in range(CF_N_RAYS):
             share = PULSE[i - FINER * ray + (out.shape[0] if i < FINER * ray else 0)]
             y, x = y + share * ring.rows[ray], x + share * ring.cols[ray]
-        out[i, 0], out[i, 1] = y * half_height - 0.5, x * half_width - 0.5
-    return out.base
+        out[i, 0], out[i, 1] = y * size.row / 2 - 0.5, x * size.col / 2 - 0.5
+
+
+def outline(
+    const float[:, :, :, ::1] stages, const float[:, :, ::1] planes, steps, shape, log_sides,
+    double stiffness,
+):
+    """Run every stage on a box of this shape, whose planes have a pixel for each of `steps`.
+
+    Returns a polygon in the box's pixels, and the doubt about it in radii.
+    """
+    if not stages.shape[0]:
+        raise ValueError("the model has no stages")
+    check_networks(stages[0], CF_N_RAY_FEATURES)
+    cdef Point size = Point(shape[0], shape[1])
+    cdef double down = size.row / 2, across = size.col / 2
+    cdef Frame frame = as_frame(planes, (down - 0.5, across - 0.5), ((down, 0), (0, across)), steps)
+    cdef float[:, :, ::1] view = np.empty((planes.shape[0], SIZE, SIZE), np.float32)
+    cdef float[2] sides = log_sides
+    cdef cf_ring ring = as_rings(FIRST_GUESS)[0], last
+    cdef double[:, ::1] polygon = np.empty((PULSE.shape[0], 2))
+    cdef Arena arena = Arena()
+    cdef cf_fan *inputs = <cf_fan *>arena.take(CF_N_RAY_FEATURES, sizeof(cf_fan))
+    cdef double arcs[CF_N_RAYS + 1]
+    cdef double doubt = 0
+    cdef Py_ssize_t k
+    with nogil:
+        write_view(planes, frame, view)
+        for k in range(stages.shape[0]):
+            last = ring
+            even_out(last.rows, last.cols, CF_N_RAYS, arcs, &ring)
+            doubt = advance(stages[k], view, sides, stiffness, &ring, inputs, arena)
+        write_polygon(&ring, size, polygon)
+    return polygon.base, doubt

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from contourfit._typing import Floats
+from contourfit._typing import Floats, Reals
 
 MIX: int
 POSITION: int
@@ -26,9 +26,11 @@ class Program:
     def run(
         self,
         channels: Floats,
-        offsets: Floats,
-        gains: Floats,
-        frame: Floats,
+        offsets: Sequence[float],
+        components: Reals,
+        gain: float,
+        origin: Sequence[int],
+        whole_shape: Sequence[int],
         stages: Sequence[Floats],
         pixels: NDArray[np.intp] | None,
         n_threads: int,

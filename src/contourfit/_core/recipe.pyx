@@ -3,6 +3,7 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
+from contourfit._core.arena cimport Arena
 from contourfit._core.filters cimport Axis, cf_reduction, filter_rows
 from contourfit._core.network cimport (
     MAX_HALVINGS, Inputs, Plane, check_networks, evaluate_rows, read_pixel
@@ -56,9 +57,9 @@ cdef struct Step:
 cdef struct Context:
     const float *channels
     Py_ssize_t n_channels
-    const float *offsets
-    const float *gains  # a row per component
-    const float *frame  # each axis's first position, and the step between its pixels
+    float *offsets
+    float *gains  # a row per component
+    float frame[3][2]  # each axis's first position, and the step between its pixels
     const float *networks[MAX_STAGES]
     Py_ssize_t n_networks[MAX_STAGES]
     float *out  # of the last step
@@ -105,26 +106,35 @@ cdef class Program:
         PyMem_Free(self.steps)
 
     def run(
-        self, const float[:, :, :, ::1] channels, const float[::1] offsets,
-        const float[:, ::1] gains, const float[:, ::1] frame, stages,
-        const Py_ssize_t[::1] pixels, int n_threads,
+        self, const float[:, :, :, ::1] channels, offsets, const double[:, :] components,
+        double gain, origin, whole_shape, stages, const Py_ssize_t[::1] pixels, int n_threads,
     ):
         """Run with one array of networks for each stage, and return the last stage's plane.
 
+        The components mix the channels, once those are less their offsets and over the gain.
+        Positions are shares of a whole image, in which this one starts at `origin`.
         Given fewer stages, return the next one's inputs at `pixels`, one row each.
         """
         cdef Plane slots[MAX_SLOTS]
         cdef const float[:, :, ::1] networks
         cdef float[:, :, ::1] out
         cdef Context context
-        if not (
-            offsets.shape[0] == gains.shape[1] == channels.shape[0]
-            and gains.shape[0] == self.n_components
-            and frame.shape[0] == 3 and frame.shape[1] == 2
+        cdef Py_ssize_t n_channels = channels.shape[0], k
+        if (len(offsets), components.shape[1], components.shape[0]) != (
+            n_channels, n_channels, self.n_components
         ):
             raise ValueError("the model does not match the image's channels")
-        context.channels, context.n_channels = &channels[0, 0, 0, 0], channels.shape[0]
-        context.offsets, context.gains, context.frame = &offsets[0], &gains[0, 0], &frame[0, 0]
+        cdef Arena arena = Arena()
+        context.channels, context.n_channels = &channels[0, 0, 0, 0], n_channels
+        context.offsets = <float *>arena.take(n_channels, sizeof(float))
+        context.gains = <float *>arena.take(self.n_components * n_channels, sizeof(float))
+        for k in range(n_channels):
+            context.offsets[k] = offsets[k]
+        for k in range(self.n_components * n_channels):
+            context.gains[k] = components[k // n_channels, k % n_channels] / gain
+        for k in range(3):
+            context.frame[k][0] = (<double>origin[k] + 0.5) / <double>whole_shape[k]
+            context.frame[k][1] = 1 / <double>whole_shape[k]
         if len(stages) > min(len(self.network_steps), MAX_STAGES):
             raise ValueError("the model has more networks than its recipe")
         for stage, networks in enumerate(stages):
@@ -132,7 +142,7 @@ cdef class Program:
             context.networks[stage] = &networks[0, 0, 0]
             context.n_networks[stage] = networks.shape[0]
         cdef Py_ssize_t[3] shape = [channels.shape[1], channels.shape[2], channels.shape[3]]
-        _arena = self.allocate(shape, slots)
+        self.allocate(shape, slots, arena)
         if len(stages) < len(self.network_steps):
             stop = self.network_steps[len(stages)]
             self.run_steps(stop, slots, &context, n_threads)
@@ -142,8 +152,8 @@ cdef class Program:
         self.run_steps(self.n_steps, slots, &context, n_threads)
         return result
 
-    cdef allocate(self, const Py_ssize_t *shape, Plane *slots):
-        """Point the slots into one new array, and return it."""
+    cdef allocate(self, const Py_ssize_t *shape, Plane *slots, Arena arena):
+        """Point the slots into one block."""
         cdef Py_ssize_t slot, axis, total = 0
         for slot in range(self.n_slots):
             for axis in range(3):
@@ -152,12 +162,10 @@ cdef class Program:
                 for _ in range(slots[slot].halvings[axis]):
                     slots[slot].shape[axis] = slots[slot].shape[axis] // 2 + 1
             total += n_pixels(&slots[slot])
-        arena = np.empty(total, np.float32)
-        cdef float[::1] memory = arena
+        cdef float *memory = <float *>arena.take(total, sizeof(float))
         for slot in range(self.n_slots):
             total -= n_pixels(&slots[slot])
-            slots[slot].values = &memory[total]
-        return arena
+            slots[slot].values = memory + total
 
     cdef int run_steps(
         self, Py_ssize_t stop, Plane *slots, const Context *context, int n_threads
@@ -286,7 +294,7 @@ cdef bint run_rows(
             )
     else:
         for row in range(first, stop):
-            write_positions(target, step.variant, context.frame + 2 * step.variant, row)
+            write_positions(target, step.variant, context.frame[step.variant], row)
     return True
 
 

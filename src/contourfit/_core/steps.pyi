@@ -17,19 +17,14 @@ def settle(
     closed: bool,
     fixed_ends: bool,
     shape: tuple[int, ...],
+    spacing: Spacing,
     floor: float,
     stiffness: float,
-    n_threads: int,
-) -> list[tuple[Points, Indices]]: ...
-def place(
-    points: Points,
-    bounds: Indices,
-    shape: tuple[int, ...],
     blur: float,
     offset: float,
-    spacing: Spacing,
+    n_steps: int,
     n_threads: int,
-) -> Points: ...
+) -> tuple[list[tuple[Points, Indices]], Points]: ...
 def mean_support(
     samples: KernelSum,
     points: Points,

@@ -15,7 +15,6 @@ from contourfit._core.parallel cimport cf_share
 import numpy as np
 
 cdef enum:
-    SETTLING_STEPS = 2
     POINTS_PER_THREAD = 256  # at least; enough to outweigh waking it
 
 cdef double GAP_WEIGHT = 1e-4
@@ -115,58 +114,74 @@ def approach(KernelSum ridges, points, bounds, bint closed, bint fixed_ends, sha
     return points_of(&curves), bounds_of(&curves), total / n
 
 
-def settle(
-    KernelSum samples, points, bounds, bint closed, bint fixed_ends, shape, double floor,
-    double stiffness, int n_threads,
-):
-    """Move supported points onto the ridge, and span the gaps between them with a spline.
+cdef struct Ridges:
+    Point size, spacing
+    double floor, stiffness, blur, offset
 
-    Returns the points and bounds after each step.
+
+cdef int take_step(
+    Polygons *curves, KernelSum samples, const Ridges *ridges, bint fixed_ends, Arena arena,
+    int n_threads,
+) except -1 nogil:
+    """Move supported points onto the ridge, and span the gaps between them with a spline."""
+    resample(curves, arena)
+    cdef Py_ssize_t i, n = n_points(curves)
+    cdef const Sum *sums = sums_along(curves, samples, arena, n_threads)
+    cdef const Point *normals = find_normals(curves, PIXEL, arena)
+    cdef double *weights = filled(n, PIN_WEIGHT, arena)
+    cdef double *tensions = filled(n, 0, arena)
+    cdef double share
+    for i in range(n):
+        share = support(sums[i], ridges.floor)
+        if curves.closed:  # tension would draw a free end back along the curve
+            tensions[i] = 1 - share
+        if not (on_frame(curves.points[i], ridges.size) or fixed_ends and is_end(curves, i)):
+            curves.points[i] = across(curves.points[i], normals[i], sums[i], 1)
+            weights[i] = share + GAP_WEIGHT
+    smooth(curves, weights, tensions, ridges.stiffness, arena, n_threads)
+    keep_within(curves, ridges.size)
+    return 0
+
+
+cdef int place(Polygons *curves, const Ridges *ridges, Arena arena, int n_threads) except -1 nogil:
+    """Undo the shrinkage of half the blur times the curvature, and add the offset."""
+    cdef Py_ssize_t i, n = n_points(curves)
+    cdef double tension = max(BEND_TENSION, ridges.blur), share = ridges.blur / 2 / tension
+    cdef const Point *old = curves.points
+    cdef const Point *normals = find_normals(curves, ridges.spacing, arena)
+    smooth(curves, filled(n, 1, arena), filled(n, tension, arena), 0, arena, n_threads)
+    cdef Point *new = curves.points
+    for i in range(n):
+        new[i] = old[i] if on_frame(old[i], ridges.size) else Point(
+            old[i].row + share * (old[i].row - new[i].row) + ridges.offset * normals[i].row,
+            old[i].col + share * (old[i].col - new[i].col) + ridges.offset * normals[i].col,
+        )
+    return 0
+
+
+def settle(
+    KernelSum samples not None, points, bounds, bint closed, bint fixed_ends, shape, spacing,
+    double floor, double stiffness, double blur, double offset, int n_steps, int n_threads,
+):
+    """Take steps onto the ridges, and then place closed curves on the outlines that those imply.
+
+    Returns the points and bounds after each step, and the final points.
     """
     cdef Polygons curves = borrow(points, bounds, closed)
-    cdef Polygons after[SETTLING_STEPS]
-    cdef Point size = Point(shape[0], shape[1])
+    cdef Ridges ridges = Ridges(
+        Point(shape[0], shape[1]), Point(spacing[0], spacing[1]), floor, stiffness, blur, offset
+    )
     cdef Arena arena = Arena()
-    cdef Py_ssize_t i, n, step
-    cdef double share
+    cdef Polygons *after = <Polygons *>arena.take(max(n_steps, 0), sizeof(Polygons))
+    cdef int step
     with nogil:
-        for step in range(SETTLING_STEPS):
-            resample(&curves, arena)
-            n = n_points(&curves)
-            sums = sums_along(&curves, samples, arena, n_threads)
-            normals = find_normals(&curves, PIXEL, arena)
-            weights, tensions = filled(n, PIN_WEIGHT, arena), filled(n, 0, arena)
-            for i in range(n):
-                share = support(sums[i], floor)
-                if closed:  # tension would draw a free end back along the curve
-                    tensions[i] = 1 - share
-                if not (on_frame(curves.points[i], size) or fixed_ends and is_end(&curves, i)):
-                    curves.points[i] = across(curves.points[i], normals[i], sums[i], 1)
-                    weights[i] = share + GAP_WEIGHT
-            smooth(&curves, weights, tensions, stiffness, arena, n_threads)
+        for step in range(n_steps):
+            take_step(&curves, samples, &ridges, fixed_ends, arena, n_threads)
             after[step] = curves
-        keep_within(&curves, size)
-    return [(points_of(&after[step]), bounds_of(&after[step])) for step in range(SETTLING_STEPS)]
-
-
-def place(points, bounds, shape, double blur, double offset, spacing, int n_threads):
-    """Return closed curves' points without the shrinkage of half the blur times the curvature,
-    and moved outwards by `offset`."""
-    cdef Polygons curves = borrow(points, bounds, True)
-    cdef Point size = Point(shape[0], shape[1]), pixel = Point(spacing[0], spacing[1])
-    cdef Arena arena = Arena()
-    cdef Py_ssize_t i, n = n_points(&curves)
-    cdef double tension = max(BEND_TENSION, blur), share = blur / 2 / tension
-    cdef const Point *old = curves.points
-    with nogil:
-        normals = find_normals(&curves, pixel, arena)
-        smooth(&curves, filled(n, 1, arena), filled(n, tension, arena), 0, arena, n_threads)
-        for i in range(n):
-            curves.points[i] = old[i] if on_frame(old[i], size) else Point(
-                old[i].row + share * (old[i].row - curves.points[i].row) + offset * normals[i].row,
-                old[i].col + share * (old[i].col - curves.points[i].col) + offset * normals[i].col,
-            )
-    return points_of(&curves)
+        if closed:
+            place(&curves, &ridges, arena, n_threads)
+    steps = [(points_of(after + step), bounds_of(after + step)) for step in range(n_steps)]
+    return steps, points_of(&curves)
 
 
 def mean_support(KernelSum samples, points, bounds, shape, double floor, int n_threads):

@@ -63,9 +63,9 @@ cdef class Terrain:
         self.ndim = depth.ndim
         self.shape = (1, *depth.shape)[self.ndim - 2:]
         self.units = [(0, *row)[self.ndim - 2:] for row in units]
-        self.depth, self.low, self.high = start_of(depth), start_of(low), start_of(high)
+        self.depth, self.low, self.high = values_of(depth), values_of(low), values_of(high)
         for k in range(N_BLURS):
-            self.blurs[k] = start_of(blurs[k])
+            self.blurs[k] = values_of(blurs[k])
 
     cdef void read(self, Py_ssize_t z, Py_ssize_t y, Py_ssize_t x, float *out) noexcept nogil:
         cdef Py_ssize_t row = self.shape[2], plane = self.shape[1] * row
@@ -125,7 +125,7 @@ cdef class Terrain:
         return heights
 
 
-cdef const float *start_of(plane) except NULL:
+cdef const float *values_of(plane) except NULL:
     if not (plane.flags.c_contiguous and plane.size):
         raise ValueError("the terrain's planes must be C-contiguous, and not empty")
     cdef const float[::1] flat = plane.reshape(-1)

@@ -10,8 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from contourfit._typing import Floats, Labels
-from contourfit.images.image import Image, as_image, as_real_array, as_training_labels
+from contourfit._typing import Floats, Labels, Spacing
+from contourfit.images.image import (
+    Image,
+    as_real_array,
+    as_spacing,
+    as_training_labels,
+    check_dimensions,
+    image_of,
+)
 
 #: A sequence of images, an array whose first axis counts images, or one bare image.
 Collection = ArrayLike | Iterable[ArrayLike]
@@ -44,10 +51,10 @@ class Layout:
             f"{'no channel axis' if self.channel_axis is None else channels}"
         )
 
-    def parse(self, values: ArrayLike, spacing: ArrayLike | None, name: str = "the image") -> Image:
+    def parse(self, values: ArrayLike, spacing: Spacing, name: str = "the image") -> Image:
         array = as_real_array(values, name)
         self.check(array.shape, name)
-        return as_image(array, channel_axis=self.channel_axis, spacing=spacing, name=name)
+        return image_of(array, self.channel_axis, spacing, name)
 
 
 @dataclass(frozen=True)
@@ -133,7 +140,9 @@ def as_training_set(
         mask_shape = as_real_array(mask_batch.items[0], f"the mask of {batch.name(0)}").shape
     shape = as_real_array(batch.items[0], batch.name(0)).shape
     layout = _find_layout(shape, mask_shape, channel_axis, batch.name(0))
-    parsed = [layout.parse(item, spacing, batch.name(i)) for i, item in enumerate(batch.items)]
+    check_dimensions(shape, layout.channel_axis, batch.name(0))
+    sizes = as_spacing(spacing, layout.ndim)
+    parsed = [layout.parse(item, sizes, batch.name(i)) for i, item in enumerate(batch.items)]
     if masks is None:
         return TrainingSet(parsed, [], layout)
     labels = [as_training_labels(*pair) for pair in zip(mask_batch.items, parsed, strict=True)]

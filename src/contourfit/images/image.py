@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,8 +22,7 @@ _MAX_ANISOTROPY = 10_000
 Box = tuple[slice, ...]
 
 
-@dataclass(frozen=True)
-class Whole:
+class Whole(NamedTuple):
     """What a crop or tile knows of the image that it was cut from."""
 
     shape: tuple[int, ...]
@@ -78,7 +78,7 @@ class Image:
             self,
             planes=np.ascontiguousarray(self.planes[:, *box]),
             valid=None if self.valid is None else np.ascontiguousarray(self.valid[box]),
-            cut_from=replace(self.whole, origin=tuple(origin)),
+            cut_from=self.whole._replace(origin=tuple(origin)),
         )
 
     def to_array(self) -> Floats:
@@ -92,10 +92,9 @@ class Image:
 def as_real_array(values: ArrayLike, name: str) -> NDArray[Any]:
     """Return a non-empty array of real numbers, keeping a masked array masked."""
     try:
-        array = values if np.ma.isMaskedArray(values) else np.asarray(values)
+        array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from error
-    assert isinstance(array, np.ndarray)
     if array.dtype.kind not in "buif":
         raise TypeError(f"{name} must be an array of real numbers, but has dtype {array.dtype}")
     if array.size == 0:
@@ -131,17 +130,27 @@ def as_image(
 ) -> Image:
     """Check a user's array. A pixel that is masked in any channel is outside the region."""
     array = as_real_array(values, name)
-    ndim = array.ndim - (channel_axis is not None)
+    ndim = check_dimensions(array.shape, channel_axis, name)
+    return image_of(array, channel_axis, as_spacing(spacing, ndim), name)
+
+
+def check_dimensions(shape: tuple[int, ...], channel_axis: int | None, name: str) -> int:
+    """Return the number of spatial axes, if it is one that an image can have."""
+    ndim = len(shape) - (channel_axis is not None)
     if ndim not in (2, 3):
         raise ValueError(
-            f"{name} must be 2-D or 3-D, but has shape {array.shape} with "
-            f"channel_axis={channel_axis}"
+            f"{name} must be 2-D or 3-D, but has shape {shape} with channel_axis={channel_axis}"
         )
+    return ndim
+
+
+def image_of(array: NDArray[Any], channel_axis: int | None, spacing: Spacing, name: str) -> Image:
+    """`as_image`, where only the pixels' values have yet to be checked."""
     array = array[None] if channel_axis is None else np.moveaxis(array, channel_axis, 0)
-    with np.errstate(over="ignore"):
-        planes = np.ascontiguousarray(np.ma.getdata(array), dtype=np.float32)
+    with np.errstate(over="ignore") if array.itemsize > 4 else nullcontext():
+        planes = np.ascontiguousarray(array, dtype=np.float32)
     valid = None
-    if np.ma.is_masked(array):
+    if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
         valid = np.ascontiguousarray(~np.ma.getmaskarray(array).any(axis=0))
         planes = np.where(valid, planes, np.float32(0))
     if array.dtype.kind == "f" and math.isnan(extremes(planes.ravel())[0]):
@@ -150,7 +159,7 @@ def as_image(
             f"{name} holds NaN, infinity or a value beyond float32's range, first at {where}. "
             "To leave such pixels out, pass numpy.ma.masked_invalid(image)."
         )
-    return Image(planes, valid, as_spacing(spacing, ndim), name)
+    return Image(planes, valid, spacing, name)
 
 
 def as_pixel_values(values: ArrayLike, image: Image, name: str) -> Floats:

@@ -21,12 +21,13 @@ def fill_outside(image: Image) -> Image:
     return replace(image, planes=planes, cut_from=image.whole)
 
 
-def remove_spikes(image: Image, heights: list[float]) -> Image:
-    """Level each pixel that is its channel's height above, or below, all of its neighbours."""
+def remove_spikes(image: Image, heights: list[float], gain: float = 1.0) -> Image:
+    """Level pixels that are `gain` times a channel's height above, or below, all neighbours."""
     planes = image.planes
     levels = image.whole.exposure.levels
-    for channel, height in enumerate(heights):
-        plane, median = image.planes[channel], float(levels[channel, levels.shape[1] // 2])
+    for channel, usual_height in enumerate(heights):
+        plane, height = image.planes[channel], gain * usual_height
+        median = levels.item(channel, levels.shape[1] // 2)
         low, high = extremes(plane.ravel())
         if height <= 0 or max(high - median, median - low) < height:
             continue

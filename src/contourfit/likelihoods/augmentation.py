@@ -145,8 +145,8 @@ def _with_planes(window: Window, planes: Floats, exposure: Exposure | None = Non
     whole = window.image.whole
     if exposure is None:
         levels = measure_exposure(planes, window.image.valid).levels
-        exposure = replace(whole.exposure, levels=levels)
-    image = replace(window.image, planes=planes, cut_from=replace(whole, exposure=exposure))
+        exposure = whole.exposure._replace(levels=levels)
+    image = replace(window.image, planes=planes, cut_from=whole._replace(exposure=exposure))
     return replace(window, image=image)
 
 

@@ -16,7 +16,7 @@ from contourfit._core.threads import thread_count
 from contourfit._typing import Floats, Labels
 from contourfit.images.collection import Collection, Layout, as_training_set
 from contourfit.images.folds import Folds, make_folds
-from contourfit.images.image import Image
+from contourfit.images.image import Image, as_spacing
 from contourfit.images.repair import remove_spikes
 
 #: Costs are held within this, far beyond any boundary weight, so that they stay finite.
@@ -62,7 +62,8 @@ class BaseLikelihood(BaseEstimator, ABC):
         """Return each pixel's cost of being object rather than background, in nats."""
         if not hasattr(self, "layout_"):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
-        return self.image_cost(self.layout_.parse(image, self.spacing_), thread_count(None))
+        spacing = as_spacing(self.spacing_, self.layout_.ndim)
+        return self.image_cost(self.layout_.parse(image, spacing), thread_count(None))
 
     def fit_folds(self, folds: Folds, seed: int, n_threads: int) -> Self:
         """`fit`, on a checked training set."""
@@ -107,7 +108,7 @@ class BaseLikelihood(BaseEstimator, ABC):
         return 1.0
 
     def _despike(self, image: Image) -> Image:
-        return remove_spikes(image, (self.spike_heights_ * self._gain(image)).tolist())
+        return remove_spikes(image, self.spike_heights_.tolist(), self._gain(image))
 
     def _prepare(self, folds: Folds) -> Folds:
         """Learn how high a hot pixel is, and take those out of the training images."""

@@ -129,23 +129,19 @@ class Features:
         n_threads: int = 1,
     ) -> Floats:
         """The last stage's output; or, given fewer stages, the next one's inputs at `pixels`."""
-        whole, missing = image.whole, 3 - image.ndim
-        frame = [
-            ((at + 0.5) / size, 1 / size)
-            for at, size in zip(whole.origin, whole.shape, strict=True)
-        ]
-        with np.errstate(over="ignore"):
-            gains = (self.components / self.gain(image)).astype(np.float32, order="C")
+        whole, shape = image.whole, image.shape
         result = self.design.program.run(
-            image.planes.reshape(image.n_channels, *(1,) * missing, *image.shape),
-            np.array(whole.exposure.level(self.background_quantiles), np.float32),
-            gains,
-            np.array([(0, 0)] * missing + frame, np.float32),
+            image.planes.reshape(-1, *(1, *shape)[-3:]),
+            whole.exposure.level(self.background_quantiles),
+            self.components,
+            self.gain(image),
+            (0, *whole.origin)[-3:],
+            (1, *whole.shape)[-3:],
             stages,
             pixels,
             n_threads,
         )
-        return result.reshape(image.shape) if pixels is None else result
+        return result.reshape(shape) if pixels is None else result
 
 
 def supported_level(windows: list[Window]) -> float:

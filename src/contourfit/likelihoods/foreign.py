@@ -16,7 +16,8 @@ from contourfit.likelihoods.base import BaseLikelihood
 def is_built_in(likelihood: Any) -> bool:
     """False also for a subclass that overrides the public methods, so that those are called."""
     kind = type(likelihood)
-    return all(getattr(kind, name, 0) is getattr(BaseLikelihood, name) for name in ("fit", "cost"))
+    fit, cost = getattr(kind, "fit", None), getattr(kind, "cost", None)
+    return fit is BaseLikelihood.fit and cost is BaseLikelihood.cost
 
 
 def cross_fit(likelihood: Any, folds: Folds, seed: int, n_threads: int) -> tuple[Any, list[Floats]]:

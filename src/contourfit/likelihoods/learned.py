@@ -48,14 +48,14 @@ class LearnedLikelihood(BaseLikelihood):
         return self._resampled_cost(image, n_threads)
 
     def _resampled_cost(self, image: Image, n_threads: int) -> Floats:
-        image = fill_outside(image)
-        zoom = [
-            own / usual for own, usual in zip(image.spacing, self.spacing_.tolist(), strict=True)
-        ]
+        image, usual_spacing = fill_outside(image), tuple(self.spacing_.tolist())
+        if image.spacing == usual_spacing:
+            return self._classify(image, n_threads)
+        zoom = [own / usual for own, usual in zip(image.spacing, usual_spacing, strict=True)]
         if not 1 / _MAX_RESAMPLING <= min(zoom) <= max(zoom) <= _MAX_RESAMPLING:
             raise ValueError(
                 f"{image.name} has spacing {image.spacing}, over {_MAX_RESAMPLING} times larger or "
-                f"smaller than the training images' {tuple(self.spacing_.tolist())}. Are both in "
+                f"smaller than the training images' {usual_spacing}. Are both in "
                 "the same units?"
             )
         shape = tuple(max(round(n * z), 1) for n, z in zip(image.shape, zoom, strict=True))

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -60,18 +58,23 @@ def fill_contours(
     labels : ndarray of int32
         The object that holds each pixel's centre. Where objects overlap, the later one wins.
     """
-    polygons, objects = [np.empty((0, 2))], defaultdict(list)
+    polygons, owners = [np.empty((0, 2))], []
     for contour, label in zip(contours, np.asarray(contour_labels).tolist(), strict=True):
         polygon = np.asarray(contour, np.float64)
         if polygon.shape[1:] != (2,):
             raise ValueError(f"a polygon must have shape (n, 2), not {polygon.shape}")
         if len(polygon):
-            objects[label].append(polygon)
-    polygons += chain.from_iterable(objects.values())
-    owners = np.repeat(np.array(list(objects), np.int32), [len(each) for each in objects.values()])
-    bounds = np.cumsum([len(polygon) for polygon in polygons])
-    points = np.ascontiguousarray(np.concatenate(polygons))
-    return filling.fill(shape, np.int32, points, bounds, owners, np.arange(len(owners)))
+            polygons.append(polygon)
+            owners.append(label)
+    rank_of = {label: rank for rank, label in enumerate(dict.fromkeys(owners))}
+    return filling.fill(
+        shape,
+        np.int32,
+        np.ascontiguousarray(np.concatenate(polygons)),
+        np.cumsum([len(polygon) for polygon in polygons]),
+        np.array(owners, np.int32),
+        np.array([rank_of[label] for label in owners], np.int32),
+    )
 
 
 def signed_area(contour: Points) -> float:

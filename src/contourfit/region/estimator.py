@@ -168,9 +168,11 @@ class ProbabilisticContour(ContourEstimator):
         return tiling.predict(self, output, images)
 
     def _predict_at_once(self, output: Output, image: Image, n_threads: int) -> NDArray[Any]:
-        if output != "probability":
-            return getattr(self._segment(image, n_threads), output)
+        if output == "labels":
+            return self._segment(image, n_threads).labels
         solution, cost = self._solve(image, n_threads)
+        if output == "mask":
+            return solution.mask
         return probability(self.probability_coefficients_, image, cost, solution.mask, n_threads)
 
     def _segment(

@@ -50,7 +50,7 @@ def _main_direction(images: list[Image]) -> NDArray[np.float64]:
 
 def _blurred(image: Image, direction: NDArray[np.float64]) -> Floats:
     """One plane, blurred as its noise requires, less the level and tilt of the frame's rim."""
-    noise, _, extent = image.whole.exposure.scales.tolist()
+    noise, _, extent = image.whole.exposure.scales
     clean = fill_outside(remove_spikes(image, [2 * (extent + 6 * noise)] * image.n_channels))
     plane = np.einsum("c,c...->...", direction.astype(np.float32), clean.planes)
     blur = np.clip(_BLUR_PER_NOISE * noise / (extent or 1), *_BLUR_RANGE) * min(image.spacing)

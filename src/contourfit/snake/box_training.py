@@ -18,7 +18,6 @@ from contourfit.snake.views import (
     Scenes,
     Subject,
     draw_scenes,
-    ellipses,
 )
 
 _N_STAGES = 4
@@ -46,7 +45,7 @@ def fit_boxes(
     batches = map_threads(
         lambda rng, _: draw_scenes(subjects, margins, _BATCH, rng), rngs, n_threads
     )
-    curves = [ellipses(_BATCH)] * _N_BATCHES
+    curves = [rays.FIRST_GUESS.repeat(_BATCH, axis=0)] * _N_BATCHES
     stages, stiffness = [], _stiffness(subjects)
     for stage in range(_N_STAGES):
         networks, curves = _fit_stage(batches, curves, stiffness, rngs, stage == 0, n_threads)
@@ -103,7 +102,7 @@ def _fit_stage(
 
     def move(index: int, _: int) -> Floats:
         views, _masks, log_sides = batches[index]
-        return rays.advance(networks, views, curves[index], log_sides, stiffness)[0]
+        return rays.advanced(networks, views, curves[index], log_sides, stiffness)
 
     return networks, map_threads(move, range(_N_BATCHES), n_threads)
 

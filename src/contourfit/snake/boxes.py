@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from contourfit.images.image import Image
 from contourfit.snake.curves import Curves
 from contourfit.snake.edges import Edges
 from contourfit.snake.planes import is_blank, mixed_planes
-from contourfit.snake.views import Patch, ellipses
+from contourfit.snake.views import Patch
 
 _ZOOMS = (0.7, 1.0, 1.5, 2.2)
 
@@ -62,17 +63,17 @@ class BoxEdgeMap:
         """The outline, and the doubt about it as a share of its radius."""
         height, width = image.shape
         patch = Patch.of(mixed_planes(image, self.mixing), image.shape)
-        view = patch.view((height / 2 - 0.5, width / 2 - 0.5), ((height / 2, 0), (0, width / 2)))
         down, across = math.log(height * image.spacing[0]), math.log(width * image.spacing[1])
         log_size = min(max((down + across) / 2, self.log_size_range[0]), self.log_size_range[1])
         aspect = (down - across) / 2
-        log_sides = np.array([[log_size + aspect, log_size - aspect]], np.float32)
-        curves = ellipses(1)
-        for networks in self.stages:
-            curves, doubt = rays.advance(
-                networks, view[None], rays.evened(curves), log_sides, self.stiffness
-            )
-        return rays.polygon(curves, image.shape), doubt
+        log_sides = log_size + aspect, log_size - aspect
+        return rays.outline(
+            self._all_stages, patch.planes, patch.steps, image.shape, log_sides, self.stiffness
+        )
+
+    @cached_property
+    def _all_stages(self) -> Floats:
+        return np.array(self.stages)
 
 
 def _straying(outline: Points, curve: Points) -> float:

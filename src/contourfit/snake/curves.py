@@ -115,13 +115,10 @@ class Curves(NamedTuple):
         return Curves.single(cut, closed=False).without_loops()
 
     def labels(self, shape: tuple[int, ...]) -> Labels:
-        return filling.fill(shape, np.int32, *self._by_owner())
+        return filling.fill(shape, np.int32, self.points, self.bounds, self.owners, self.owners)
 
     def mask(self, shape: tuple[int, ...]) -> Mask:
-        return filling.fill(shape, np.bool_, *self._by_owner())
-
-    def _by_owner(self) -> tuple[Points, Indices, Labels, Indices]:
-        return self.points, self.bounds, self.owners, self.owners.argsort()
+        return filling.fill(shape, np.bool_, self.points, self.bounds, self.owners, self.owners)
 
     def signed_distance(self, inside: Mask) -> Floats:
         """The distance to the curves, up to one pixel, and negative `inside`."""

@@ -17,6 +17,7 @@ from contourfit.snake.samples import chosen_kernels
 #: Yields the curves after each step, and returns the final ones.
 Steps = Generator[Curves, None, Curves]
 
+_SETTLING_STEPS = 2
 _PATIENCE = 3
 _LEAST_GAIN = 2e-3  # in mean log density
 _NO_SUPPORT, _POOR_SUPPORT, _FULL_SUPPORT = 0.25, 0.7, 0.98
@@ -32,24 +33,26 @@ def evolve(edges: Edges, init: Curves | None = None, *, fixed_ends: bool = False
     start = edges.outlines() if init is None else init
     yield start
     if init is None:
-        curves = (yield from _settle(edges, start)) if edges.blur else start
-        return _place(curves, edges)
+        history, placed = _settle(edges, start, n_steps=_SETTLING_STEPS if edges.blur else 0)
+        yield from history
+        return placed
     curves = yield from _approach(edges, start, fixed_ends)
     if curves.closed:
         curves = Curves.around(_largest_part(curves.mask(edges.image.shape)))
-    curves = yield from _settle(edges, curves, fixed_ends)
+    history, placed = _settle(edges, curves, fixed_ends)
+    yield from history
+    curves = history[-1]
     support = _mean_support(edges, curves)
     if curves.closed and (support < _FULL_SUPPORT or _is_collapsed(curves)):
         support = 0.0 if _is_collapsed(curves) else support
-        rival = Curves.around(_objects_meant(edges, start, curves, lost=support < _POOR_SUPPORT))
-        if len(rival.points):
-            *_, rival = _settle(edges, rival)
-            if (rival_support := _mean_support(edges, rival)) > support:
-                curves, support = rival, rival_support
-                yield curves
+        meant = _objects_meant(edges, start, curves, lost=support < _POOR_SUPPORT)
+        (*_, rival), rival_placed = _settle(edges, Curves.around(meant))
+        if (rival_support := _mean_support(edges, rival)) > support:
+            placed, support = rival_placed, rival_support
+            yield rival
     if support < _NO_SUPPORT:
         return Curves.none(closed=curves.closed)
-    return _place(curves, edges) if curves.closed else curves.without_loops()
+    return placed if placed.closed else placed.without_loops()
 
 
 def aligned(edges: Edges, curves: Curves) -> Curves:
@@ -87,31 +90,27 @@ def _approach(edges: Edges, curves: Curves, fixed_ends: bool) -> Steps:
     return curves
 
 
-def _settle(edges: Edges, curves: Curves, fixed_ends: bool = False) -> Steps:
-    if not len(curves.points):
-        return curves
-    for points, bounds in steps.settle(
+def _settle(
+    edges: Edges, curves: Curves, fixed_ends: bool = False, n_steps: int = _SETTLING_STEPS
+) -> tuple[list[Curves], Curves]:
+    """The curves after each step onto the ridges, and the outlines that the last ones imply."""
+    history, placed = steps.settle(
         edges.samples,
         curves.points,
         curves.bounds,
         curves.closed,
         fixed_ends,
         edges.image.shape,
+        edges.image.spacing,
         edges.floor,
         edges.stiffness,
+        edges.blur,
+        edges.offset,
+        n_steps,
         edges.n_threads,
-    ):
-        yield (curves := curves.moved_to(points, bounds))
-    return curves
-
-
-def _place(curves: Curves, edges: Edges) -> Curves:
-    image, (points, bounds, *_) = edges.image, curves
-    return curves.moved_to(
-        steps.place(
-            points, bounds, image.shape, edges.blur, edges.offset, image.spacing, edges.n_threads
-        )
     )
+    moved = [curves.moved_to(*step) for step in history]
+    return moved, (moved[-1] if moved else curves).moved_to(placed)
 
 
 def _mean_support(edges: Edges, curves: Curves) -> float:

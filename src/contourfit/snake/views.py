@@ -22,8 +22,6 @@ from contourfit.snake.planes import mixed_planes
 TYPICAL_MARGIN = 0.35  #: around an object in a box, as a share of its size
 
 _GRID = (2 * np.arange(SIZE, dtype=np.float32) + 1) / SIZE - 1
-_ANGLES = np.arange(rays.N_RAYS, dtype=np.float32) * (2 * np.pi / rays.N_RAYS)
-_ELLIPSE = 0.6 * np.array([[np.cos(_ANGLES), np.sin(_ANGLES)]])
 _LEAST_SIDE = 3  # pixels; a smaller object has no shape to learn
 _LOOSENESS, _UNEVENNESS = (0.03, 1.1), (0.65, 1.35)  # margins, as shares of the object's size
 _ANY_LOOSENESS = 0.05  # the share of such boxes, when training shows how the user draws them
@@ -89,11 +87,6 @@ class Patch:
     def view(self, centre: ArrayLike, axes: ArrayLike) -> Floats:
         """Sample at `centre` + `axes` @ (y, x), for a view's coordinates y and x."""
         return rays.view(self.planes, centre, axes, self.steps)
-
-
-def ellipses(count: int) -> Floats:
-    """The first guess at the outlines in views: (count, 2, rays) rows and columns."""
-    return _ELLIPSE.repeat(count, axis=0)
 
 
 class Scenes(NamedTuple):

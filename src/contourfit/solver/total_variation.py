@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ DEFAULT_TOL = 0.03
 DEFAULT_MAX_ITER = 5000
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Solution:
+class Solution(NamedTuple):
     """A relaxed segmentation, whose energy is at most `gap` above the optimum."""
 
     field: Floats
