@@ -12,6 +12,7 @@ cdef extern from "exposure.h" nogil:
         float low, high
     ctypedef struct cf_exposure:
         cf_range (*range)(const float *, Py_ssize_t) noexcept nogil
+        void (*sort)(float *, float *, Py_ssize_t) noexcept nogil
     const cf_exposure *cf_exposure_select()
 
 cdef const cf_exposure *kernels = cf_exposure_select()
@@ -53,7 +54,7 @@ def measure(const float[:, :, :, ::1] planes, valid, grid):
         for k in range(ndim):
             if corner >> k & 1 and planes.shape[3 - k] > 1:
                 signs[corner] *= -1
-    means = np.empty((2 * n_channels, count), np.float32)
+    means = np.empty((2 * n_channels + 1, count), np.float32)
     cdef float[:, ::1] out = means
     for channel in range(n_channels):
         count = 0
@@ -75,7 +76,8 @@ def measure(const float[:, :, :, ::1] planes, valid, grid):
     if count == 0:
         return np.zeros((n_channels, 1), np.float32), (0.0, 0.0, 0.0)
     levels = means[:n_channels, :count]
-    levels.sort()
+    for channel in range(n_channels):
+        kernels.sort(&out[channel, 0], &out[2 * n_channels, 0], count)
     cdef Py_ssize_t inner = count // 100, outer = min(3, inner)
     cdef double contrast = 0, extent = 0, noise = 0
     for channel in range(n_channels):
