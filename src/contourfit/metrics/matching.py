@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from contourfit.metrics.masks import as_comparable
-from contourfit.objects.labels import components, is_binary, overlaps, renumber
+from contourfit.objects.labels import components, is_binary, rank_positive, run_lengths
 
 SCORE_THRESHOLDS = np.arange(10, 20) / 20
 
@@ -74,11 +74,12 @@ def object_score(truth: ArrayLike, predicted: ArrayLike) -> float:
 
 def _iou_table(truth: ArrayLike, predicted: ArrayLike) -> csr_array:
     """The IoU of each true object (rows) with each predicted one (columns)."""
-    true, found = (
-        components(labels) if is_binary(labels) else renumber(labels)[0]
-        for labels in as_comparable(truth, predicted)
-    )
-    counts = overlaps(true, found)
+    pair = as_comparable(truth, predicted)
+    runs, lengths = run_lengths(*pair)
+    if any(binary := [is_binary(values) for values in runs]):
+        parts = (components(x) if split else x for x, split in zip(pair, binary, strict=True))
+        runs, lengths = run_lengths(*parts)
+    counts = csr_array((lengths, tuple(rank_positive(values)[0] for values in runs)))
     true_areas, found_areas = counts.sum(axis=1)[1:], counts.sum(axis=0)[1:]
     table = counts[1:, 1:].tocoo()
     table.data = table.data / (true_areas[table.row] + found_areas[table.col] - table.data)

@@ -46,9 +46,16 @@ def seams(labels: Labels) -> Mask:
 def renumber(labels: NDArray[Any]) -> tuple[Labels, NDArray[Any]]:
     """Number the positive values from 1, in order. Also return those values."""
     (runs,), lengths = run_lengths(labels)
-    values, numbers = np.unique(np.where(runs > 0, runs, 0), return_inverse=True)
-    numbers = (numbers + (values[0] > 0)).astype(np.int32)
-    return np.repeat(numbers, lengths).reshape(labels.shape), values[values > 0]
+    numbers, values = rank_positive(runs)
+    return np.repeat(numbers, lengths).reshape(labels.shape), values
+
+
+def rank_positive(labels: NDArray[Any]) -> tuple[Labels, NDArray[Any]]:
+    """`renumber`, for a short list of labels."""
+    numbers, positive = np.zeros(len(labels), np.int32), labels > 0
+    values, ranks = np.unique(labels[positive], return_inverse=True)
+    numbers[positive] = ranks + 1
+    return numbers, values
 
 
 def overlaps(first: Labels, second: Labels) -> csr_array:
@@ -60,6 +67,9 @@ def overlaps(first: Labels, second: Labels) -> csr_array:
 def run_lengths(*images: NDArray[Any]) -> tuple[list[NDArray[Any]], NDArray[np.intp]]:
     """The values and lengths of the stretches where no image changes: far fewer than pixels."""
     flats = [image.ravel() for image in images]
-    changes = np.logical_or.reduce([flat[1:] != flat[:-1] for flat in flats])
-    starts = np.r_[0, np.flatnonzero(changes) + 1]
+    changes = np.zeros(flats[0].size, bool)
+    changes[0] = True
+    for flat in flats:
+        changes[1:] |= flat[1:] != flat[:-1]
+    starts = np.flatnonzero(changes)
     return [flat[starts] for flat in flats], np.diff(starts, append=flats[0].size)

@@ -14,7 +14,7 @@ from skimage.measure import regionprops_table
 from contourfit._typing import Labels, Points, Spacing
 from contourfit.images.image import as_image, as_real_array, as_spacing
 from contourfit.objects.contours import find_contours
-from contourfit.objects.labels import as_label_image, renumber
+from contourfit.objects.labels import as_label_image, rank_positive, renumber
 
 Table = dict[str, NDArray[Any]]
 
@@ -57,21 +57,21 @@ def measure(
     intensities = None if image is None else channels_last(image, labels.shape, channel_axis)
     if intensities is not None and np.ma.is_masked(intensities):
         labels = labels * ~np.ma.getmaskarray(intensities).any(axis=-1)
-    numbers, values = renumber(labels)
-    pixels = _Pixels(numbers, len(values))
+    runs = _Runs(labels)
+    values = runs.labels
 
     table = {"label": values}
-    table["area" if labels.ndim == 2 else "volume"] = pixels.counts * prod(sizes)
+    table["area" if labels.ndim == 2 else "volume"] = runs.counts * prod(sizes)
     if labels.ndim == 2:
         table["perimeter"] = _perimeters(*(outlines or find_contours(labels)), values, sizes)
-    table.update(_shape_columns(pixels, sizes))
-    table.update(_box_columns(pixels))
+    table.update(_shape_columns(runs, sizes))
+    table.update(_box_columns(runs))
     if intensities is not None:
         intensities = np.ma.getdata(intensities)
-        table.update(_intensity_columns(pixels, intensities))
+        table.update(_intensity_columns(runs, intensities))
         intensities = intensities[..., 0] if intensities.shape[-1] == 1 else intensities
     if properties:
-        extra = regionprops_table(numbers, intensities, properties, spacing=sizes)
+        extra = regionprops_table(renumber(labels)[0], intensities, properties, spacing=sizes)
         table.update((name, column) for name, column in extra.items() if name not in table)
     return table
 
@@ -87,30 +87,38 @@ def channels_last(image: ArrayLike, shape: tuple[int, ...], axis: int | None) ->
     return array[..., None] if axis is None else np.moveaxis(array, axis, -1)
 
 
-class _Pixels:
-    """The pixels of objects 1 to n, for reducing over all objects at once.
+class _Runs:
+    """The stretches of the objects along rows, sorted by object, for reducing over all at once.
 
     `regionprops_table` takes a Python step per object and column, which is far slower.
     """
 
-    def __init__(self, numbers: Labels, n_objects: int) -> None:
-        self.shape = numbers.shape
-        inside = np.flatnonzero(numbers > 0)
-        owners = numbers.ravel()[inside]
-        self.coordinates = np.unravel_index(inside[np.argsort(owners, kind="stable")], self.shape)
-        self.counts = np.bincount(owners, minlength=n_objects + 1)[1:]
-        self.starts = np.cumsum(self.counts) - self.counts
+    def __init__(self, labels: NDArray[Any]) -> None:
+        self.shape = labels.shape
+        changes = np.ones(labels.shape, bool)
+        np.not_equal(labels[..., 1:], labels[..., :-1], out=changes[..., 1:])
+        starts = np.flatnonzero(changes)
+        numbers, self.labels = rank_positive(labels.ravel()[starts])
+        sizes = np.bincount(numbers)
+        order = np.argsort(numbers, kind="stable")[sizes[0] :]
+        self.starts, self.lengths = starts[order], np.diff(starts, append=labels.size)[order]
+        self.owners, self._firsts = numbers[order] - 1, np.cumsum(sizes[1:]) - sizes[1:]
+        self.corners = np.unravel_index(self.starts, labels.shape)
+        self.counts = self.reduce(np.add, self.lengths)  #: of each object's pixels
 
     def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
-        return operation.reduceat(values, self.starts)
+        return operation.reduceat(values, self._firsts)
 
     def mean(self, values: NDArray[Any]) -> NDArray[Any]:
-        return self.reduce(np.add, values) / self.counts
+        """Over each object's pixels, given the mean over each run's."""
+        return self.reduce(np.add, values * self.lengths) / self.counts
 
-    def centre(self, values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Each object's mean, and each pixel's difference from it."""
-        means = self.mean(values)
-        return means, values - np.repeat(means, self.counts)
+    def pixels(self) -> NDArray[np.intp]:
+        """The flat indices of the objects' pixels, object by object."""
+        steps = np.ones(self.lengths.sum(), np.intp)
+        ends = np.r_[0, self.starts + self.lengths - 1]
+        steps[np.cumsum(self.lengths) - self.lengths] = self.starts - ends[:-1]
+        return np.cumsum(steps, out=steps)
 
 
 Columns = Iterator[tuple[str, NDArray[Any]]]
@@ -131,40 +139,45 @@ def _perimeters(
     return np.bincount(np.searchsorted(values, owners[known]), lengths[known], len(values))
 
 
-def _shape_columns(pixels: _Pixels, spacing: Spacing) -> Columns:
+def _shape_columns(runs: _Runs, spacing: Spacing) -> Columns:
     ndim = len(spacing)
     unit_ball = pi ** (ndim / 2) / gamma(ndim / 2 + 1)
-    yield "equivalent_diameter_area", 2 * (pixels.counts * prod(spacing) / unit_ball) ** (1 / ndim)
-    offsets = []
+    yield "equivalent_diameter_area", 2 * (runs.counts * prod(spacing) / unit_ball) ** (1 / ndim)
+    middles, offsets = [*runs.corners[:-1], runs.corners[-1] + (runs.lengths - 1) / 2], []
     for axis, size in enumerate(spacing):
-        centroid, offset = pixels.centre(pixels.coordinates[axis] * size)
-        offsets.append(offset)
-        yield f"centroid-{axis}", centroid
-    covariance = np.zeros((len(pixels.counts), ndim, ndim))
+        centroid = runs.mean(middles[axis])
+        offsets.append((middles[axis] - centroid[runs.owners]) * size)
+        yield f"centroid-{axis}", centroid * size
+    covariance = np.zeros((len(runs.counts), ndim, ndim))
     for i, j in combinations_with_replacement(range(ndim), 2):
-        covariance[:, j, i] = pixels.mean(offsets[i] * offsets[j])
+        covariance[:, j, i] = runs.mean(offsets[i] * offsets[j])
+    covariance[:, -1, -1] += runs.mean((runs.lengths**2 - 1) / 12) * spacing[-1] ** 2
     # The axes of the ellipse or ellipsoid with the same second moments.
     lengths = 2 * np.sqrt((ndim + 2) * np.linalg.eigvalsh(covariance).clip(0))
     yield "axis_major_length", lengths[:, -1]
     yield "axis_minor_length", lengths[:, 0]
 
 
-def _box_columns(pixels: _Pixels) -> Columns:
-    low = np.array([pixels.reduce(np.minimum, along) for along in pixels.coordinates])
-    high = np.array([pixels.reduce(np.maximum, along) + 1 for along in pixels.coordinates])
+def _box_columns(runs: _Runs) -> Columns:
+    lasts = [*runs.corners[:-1], runs.corners[-1] + runs.lengths - 1]
+    low = np.array([runs.reduce(np.minimum, along) for along in runs.corners])
+    high = np.array([runs.reduce(np.maximum, along) + 1 for along in lasts])
     for index, bound in enumerate([*low, *high]):
         yield f"bbox-{index}", bound
-    yield "touches_frame", ((low.T == 0) | (pixels.shape == high.T)).any(axis=1)
+    yield "touches_frame", ((low.T == 0) | (runs.shape == high.T)).any(axis=1)
 
 
-def _intensity_columns(pixels: _Pixels, intensities: NDArray[Any]) -> Columns:
-    n_channels = intensities.shape[-1]
+def _intensity_columns(runs: _Runs, intensities: NDArray[Any]) -> Columns:
+    n_channels, pixels = intensities.shape[-1], runs.pixels()
+    table, firsts = intensities.reshape(-1, n_channels), np.cumsum(runs.counts) - runs.counts
     for channel in range(n_channels):
         suffix = f"-{channel}" if n_channels > 1 else ""
-        values = intensities[..., channel][pixels.coordinates].astype(float)
-        mean, deviations = pixels.centre(values)
-        yield f"intensity_mean{suffix}", mean
-        yield f"intensity_std{suffix}", np.sqrt(pixels.mean(deviations**2))
-        yield f"intensity_min{suffix}", pixels.reduce(np.minimum, values)
-        yield f"intensity_max{suffix}", pixels.reduce(np.maximum, values)
-        yield f"intensity_sum{suffix}", pixels.reduce(np.add, values)
+        values = table[:, channel][pixels].astype(float)
+        total, least, most = (f.reduceat(values, firsts) for f in (np.add, np.minimum, np.maximum))
+        values -= np.repeat(total / runs.counts, runs.counts)
+        squares = np.add.reduceat(np.square(values, out=values), firsts)
+        yield f"intensity_mean{suffix}", total / runs.counts
+        yield f"intensity_std{suffix}", np.sqrt(squares / runs.counts)
+        yield f"intensity_min{suffix}", least
+        yield f"intensity_max{suffix}", most
+        yield f"intensity_sum{suffix}", total
