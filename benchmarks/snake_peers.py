@@ -91,11 +91,12 @@ def _balloon(start):
     return 1 if start < 0.5 else -1
 
 
-def morphological_geodesic(image, start, sigma, threshold, travel):
+def morphological_geodesic(image, start, sigma, threshold, travel, smoothing=1):
     return segmentation.morphological_geodesic_active_contour(
         1 / (1 + 4 * _strength(image, sigma)),
         int(travel * max(image.shape)),
         ellipse(image, start),
+        smoothing=smoothing,
         threshold=1 / (1 + 4 * threshold),
         balloon=_balloon(start),
     )
@@ -134,6 +135,13 @@ PEERS = {
                 "travel": [0.3],
             },
             {"start": [1.3], "sigma": [1, 2], "threshold": [0.15, 0.3, 0.5], "travel": [0.35, 0.7]},
+            {  # from the frame, far enough for a spiral, and smooth enough to pass clutter
+                "start": [1.5],
+                "sigma": [1.5, 2, 2.5],
+                "threshold": [0.2, 0.45],
+                "smoothing": [1, 2, 3],
+                "travel": [1.5],
+            },
         ],
     ),
     "SimpleITK geodesic": Peer(

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 from skimage.draw import line, polygon
 from sklearn.exceptions import ConvergenceWarning
 
@@ -199,6 +200,23 @@ def test_zero_is_background_whatever_marks_the_object(value):
     masks = discs(3, 0)
     model = fit(noisy(masks), masks * value, likelihood="gaussian")
     assert dice(disc(), model.predict(noisy(disc(), seed=3))) > 0.98
+
+
+def test_an_anti_aliased_mask_means_what_a_sharp_one_does():
+    masks = discs(3, 0)
+    soft = np.rint(gaussian_filter(255.0 * masks, (0, 1, 1))).astype(np.uint8)
+    model = fit(noisy(masks), soft, likelihood="gaussian")
+    result = model.segment(noisy(disc(), seed=3))
+    assert dice(disc(), result.mask) > 0.99
+    assert result.labels.max() == 1
+    assert model.score(noisy(masks), soft) > 0.99
+
+
+def test_many_thin_objects_in_eight_bits_are_still_labels():
+    labels = np.zeros((2, SIZE, SIZE), np.uint8)
+    labels[:, 3::3, 5:-5] = 8 * np.arange(1, 32)[:, None]
+    images = noisy(labels > 0, 0.05)
+    assert dice(labels[1], fit(images[:1], labels[:1]).predict(images[1])) > 0.99
 
 
 @pytest.mark.parametrize(

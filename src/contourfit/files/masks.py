@@ -12,9 +12,7 @@ from numpy.typing import NDArray
 
 from contourfit.files.reading import ReadOptions, blaming, read_image, read_stored
 from contourfit.files.scan import Scan
-
-_FEW_SHADES = 16
-_DIMMEST_OBJECT = 64  # in a smeared mask; lower values are labels, and drown in the noise
+from contourfit.images.smearing import is_smeared, sharpened
 
 
 def read_pair(
@@ -62,7 +60,7 @@ def _without_colours(mask: Scan, ndim: int, scribbles: bool) -> Scan:
         )
     else:
         values = _number_colours(colours, has_transparency=painted is not None)
-        if _is_smeared(values):
+        if is_smeared(values):
             values, mask = colours.max(axis=-1), replace(mask, lossy=True)
     if painted is not None:  # a layer painted over the image, perhaps in black
         values = np.where(painted, values if values[painted].any() else 1, 0)
@@ -112,28 +110,13 @@ def _from_scribbles(mask: Scan) -> NDArray[Any]:
 
 def _from_mask(mask: Scan) -> NDArray[Any]:
     values = mask.values
-    smeared = mask.lossy or (values.dtype == np.uint8 and _is_smeared(values))
+    smeared = mask.lossy or (values.dtype == np.uint8 and is_smeared(values))
     if not (smeared and values.any()):
         return values
-    level = np.median(values[values > values.max() / 2])
-    in_between = np.mean(np.abs(values[values > level / 6] - level) > level / 4)
-    if level < _DIMMEST_OBJECT or values.min() > level / 6 or in_between > 0.3:
+    if (sharp := sharpened(values)) is None:
         raise ValueError(
             "JPEG compression or smoothing has mixed its values, and it is not a plain "
             "bright-on-black mask; save the original as PNG or TIFF (16-bit, if its objects "
             "really are specks)"
         )
-    return values > level / 2
-
-
-def _is_smeared(values: NDArray[Any]) -> bool:
-    """Whether most values occur only as specks and rims, as after resizing or a spell as JPEG."""
-    corner, others = (
-        values[..., 1:, 1:],
-        (values[..., :-1, 1:], values[..., 1:, :-1], values[..., :-1, :-1]),
-    )
-    solid = np.logical_and.reduce([corner == other for other in others])
-    shades, solid_shades = (
-        np.count_nonzero(np.bincount(v.ravel())) for v in (values, corner[solid])
-    )
-    return bool(shades > _FEW_SHADES and solid_shades < shades / 2)
+    return sharp

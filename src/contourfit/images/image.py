@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from contourfit._core.exposure import extremes
 from contourfit._typing import Floats, Labels, Mask, Spacing
 from contourfit.images.exposure import Exposure, measure_exposure
+from contourfit.images.smearing import is_smeared, sharpened
 
 UNLABELLED = -1
 BACKGROUND_SEED = 1  #: seeds below this are unmarked, and seeds above it are objects
@@ -174,7 +175,11 @@ def as_pixel_values(values: ArrayLike, image: Image, name: str) -> Floats:
 
 def as_training_labels(mask: ArrayLike, image: Image) -> Labels:
     """Check a training mask: 0 is background, positive values are objects, -1 is unlabelled."""
-    labels = _as_labels(mask, image.shape, f"the mask of {image.name}", lowest=UNLABELLED)
+    name = f"the mask of {image.name}"
+    labels = _as_labels(mask, image.shape, name, lowest=UNLABELLED)
+    if getattr(mask, "dtype", None) == np.uint8 and labels.min() >= 0 and is_smeared(labels):
+        sharp = sharpened(labels)
+        labels = labels if sharp is None else sharp.astype(np.int32)
     return labels if image.valid is None else np.where(image.valid, labels, UNLABELLED)
 
 

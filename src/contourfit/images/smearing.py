@@ -1,0 +1,35 @@
+"""Masks whose outlines have been smeared by resizing, anti-aliasing or a spell as JPEG."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from contourfit._typing import Mask
+
+_FEW_SHADES = 16
+_DIMMEST_OBJECT = 64  # lower values are labels, and drown in the noise
+
+
+def is_smeared(values: NDArray[Any]) -> bool:
+    """Whether most values occur only as specks and rims."""
+    corner, others = (
+        values[..., 1:, 1:],
+        (values[..., :-1, 1:], values[..., 1:, :-1], values[..., :-1, :-1]),
+    )
+    solid = np.logical_and.reduce([corner == other for other in others])
+    shades, solid_shades = (
+        np.count_nonzero(np.bincount(v.ravel())) for v in (values, corner[solid])
+    )
+    return bool(shades > _FEW_SHADES and solid_shades < shades / 2)
+
+
+def sharpened(values: NDArray[Any]) -> Mask | None:
+    """The mask that was smeared, if that was plainly bright on black; otherwise None."""
+    level = np.median(values[values > values.max() / 2])
+    in_between = np.mean(np.abs(values[values > level / 6] - level) > level / 4)
+    if level < _DIMMEST_OBJECT or values.min() > level / 6 or in_between > 0.3:
+        return None
+    return values > level / 2
