@@ -9,6 +9,8 @@ import numpy as np
 
 def upgraded(name: str, arguments: dict[str, Any], version: int) -> dict[str, Any]:
     """Return today's arguments for a part of this type, from those of a file in this format."""
+    if version < 2 and name == "Features":
+        return arguments | {"objects_may_be_zero": True}
     if version < 2 and name == "Relief":
         return arguments | {"size": 0.0}
     if version < 2 and name == "BoxEdgeMap":  # its networks lack the last two features

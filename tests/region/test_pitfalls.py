@@ -238,3 +238,17 @@ def test_objects_far_larger_or_smaller_than_in_training(model):
 def test_zero_padding_is_not_taken_for_the_background(model, width):
     image = np.pad(5 + noisy(disc(), seed=3), [(0, 0), (width, 0)])
     assert dice(np.pad(disc(), [(0, 0), (width, 0)]), model.predict(image)) > 0.97
+
+
+def test_zero_padding_is_not_taken_for_a_dark_object():
+    model = fit(0.5 + noisy(-1.0 * discs(3, 0), 0.03), discs(3, 0))
+    image = 0.5 + noisy(-1.0 * disc(), 0.03, seed=3)
+    image[disc(radius=10)] = 0  # clipped
+    padding = [(7, 0), (20, 0)]
+    assert dice(np.pad(disc(), padding), model.predict(np.pad(image, padding))) > 0.97
+
+
+def test_black_objects_at_the_frame_are_not_taken_for_padding():
+    masks = np.array([disc((48, 10 + 20 * k)) for k in range(4)])
+    images = (2 + noisy(0.0 * masks)) * ~masks
+    assert dice(masks[0], fit(images[1:], masks[1:]).predict(images[0])) > 0.99

@@ -67,6 +67,7 @@ class Features:
     typical_scales: NDArray[np.float64]  #: of the training images; see `Exposure`
     background_quantiles: tuple[float, ...]  #: where each channel's background is expected
     components: NDArray[np.float64]  #: (components, channels), scaled so that objects are near 1
+    objects_may_be_zero: bool  #: in every channel; if not, such pixels may be padding
 
     @classmethod
     def learn(
@@ -99,6 +100,9 @@ class Features:
             typical_scales=typical,
             background_quantiles=quantiles,
             components=components / (unit or 1),
+            objects_may_be_zero=any(
+                (~x.planes.any(axis=0) & (y > 0)).any() for x, y in zip(images, labels, strict=True)
+            ),
         )
 
     @property

@@ -6,9 +6,10 @@ from abc import abstractmethod
 from dataclasses import replace
 
 import numpy as np
+from skimage.segmentation import clear_border
 from skimage.transform import resize
 
-from contourfit._typing import Floats
+from contourfit._typing import Floats, Mask
 from contourfit.images.folds import Folds
 from contourfit.images.image import Image, Whole
 from contourfit.images.repair import fill_outside
@@ -39,13 +40,24 @@ class LearnedLikelihood(BaseLikelihood):
         return self.features_.gain(image)
 
     def _cost(self, image: Image, n_threads: int) -> Floats:
-        """Beside zero padding, background would pass for a bright object, so that is left out."""
-        may_be_padded = self.features_.objects_shine  # dark objects may well be zero
-        if may_be_padded and image.whole.exposure.zeros_are_padding() and not image.planes.all():
-            content = np.logical_or.reduce(image.planes, axis=0)  # false outside `valid` too
-            costs = self._resampled_cost(replace(image, valid=content), n_threads)
-            return np.where(content, costs, np.float32(_PADDING_COST))
-        return self._resampled_cost(image, n_threads)
+        """Zero padding would pass for a dark object, or make the background beside it bright."""
+        content = self._without_padding(image)
+        if content is None:
+            return self._resampled_cost(image, n_threads)
+        costs = self._resampled_cost(replace(image, valid=content), n_threads)
+        return np.where(content, costs, np.float32(_PADDING_COST))
+
+    def _without_padding(self, image: Image) -> Mask | None:
+        """The rest of the region, if some of it may be padding."""
+        shine = self.features_.objects_shine
+        if not shine and self.features_.objects_may_be_zero:
+            return None
+        if not image.whole.exposure.zeros_are_padding() or image.planes.all():
+            return None
+        zeros: Mask = ~np.logical_or.reduce(image.planes, axis=0)  # true outside `valid` too
+        if not shine:  # a dark object may have been clipped, but padding reaches the frame
+            zeros &= ~clear_border(zeros)
+        return ~zeros if image.valid is None else ~zeros & image.valid
 
     def _resampled_cost(self, image: Image, n_threads: int) -> Floats:
         image, usual_spacing = fill_outside(image), tuple(self.spacing_.tolist())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,8 @@ DEFAULT_TOL = 0.03
 DEFAULT_MAX_ITER = 5000
 
 
-class Solution(NamedTuple):
+@dataclass(eq=False, kw_only=True, slots=True)
+class Solution:
     """A relaxed segmentation, whose energy is at most `gap` above the optimum."""
 
     field: Floats
