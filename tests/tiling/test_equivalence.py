@@ -116,3 +116,13 @@ def test_own_likelihood_and_prior(gaussian, slide):
     model = copy.copy(gaussian)
     model.likelihood_, model.prior_ = Blurred(), Weighted()
     assert_same_mask(model.predict(slide), model.segment(slide).mask)
+
+
+def test_a_line_that_turns_far_beyond_a_tile_is_one_object():
+    hairpin = np.zeros((600, 600), np.uint8)
+    hairpin[20:580, [100, 140]] = hairpin[20, 100:140] = 1
+    model = cf.ProbabilisticContour(
+        likelihood="gaussian", prior=cf.priors.Calibrated(boundary_weight=0)
+    ).fit([hairpin[:64, 80:160]], [hairpin[:64, 80:160]])
+    for lines in (hairpin, hairpin[::-1], hairpin.T):
+        assert np.array_equal(model.predict_labels(da.from_array(lines, 200)).compute(), lines)

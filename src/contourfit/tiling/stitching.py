@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from contourfit._typing import Floats, Labels, Mask, Spacing
+from contourfit._typing import Floats, Indices, Labels, Mask, Spacing
 from contourfit.images.image import Box, Image
 from contourfit.objects.labels import overlaps, run_lengths
 from contourfit.objects.watershed import Watershed
@@ -113,20 +113,32 @@ def _match_basins(summaries: NDArray[Any]) -> tuple[int, list[Labels]]:
     for index in np.ndindex(summaries.shape):
         for axis in np.flatnonzero(index).tolist():
             before = (*index[:axis], index[axis] - 1, *index[axis + 1 :])
-            faces = summaries.item(before).faces[axis][1], summaries.item(index).faces[axis][0]
-            links.append(_same_basins(*faces) + np.array([[first_of[before]], [first_of[index]]]))
+            same = _same_basins(summaries.item(before), summaries.item(index), axis)
+            links.append(same + np.array([[first_of[before]], [first_of[index]]]))
     ends = np.hstack(links)
     graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(sum(sizes),) * 2)
     count, basins = connected_components(graph, directed=False)
     return count, np.split(basins, firsts[1:])
 
 
-def _same_basins(first: Packed, second: Packed) -> NDArray[np.intp]:
-    """Pair the numbers that two tiles gave to the same pixels.
+def _same_basins(first: Summary, second: Summary, axis: int) -> Indices:
+    """Pair the numbers that two tiles, in this order along an axis, gave to the same pixels.
 
-    Most of the smaller must be shared, so that a disputed pixel does not join touching objects.
+    Disputed pixels must not join touching objects. So most of the smaller must be shared, and
+    where a tile has two touching basins for one of the other's, its saddle is left to decide.
     """
-    table = overlaps(first.unpack(), second.unpack()).tocoo()
+    table = overlaps(first.faces[axis][1].unpack(), second.faces[axis][0].unpack()).tocoo()
     smaller = np.minimum(table.sum(axis=1)[table.row], table.sum(axis=0)[table.col])
     same = (table.row > 0) & (table.col > 0) & (2 * table.data > smaller)
-    return np.array([table.row[same], table.col[same]], np.intp)
+    links = np.array([table.row, table.col], np.intp)[:, same]
+    before, after = links = links[:, np.argsort(-table.data[same], kind="stable")]
+    disputed = _beside_a_larger(before, after, first) | _beside_a_larger(after, before, second)
+    return links[:, ~disputed]
+
+
+def _beside_a_larger(own: Indices, others: Indices, tile: Summary) -> Mask:
+    """Mark the links, largest first, whose own basin touches that of the other's first link."""
+    _, firsts, groups = np.unique(others, return_index=True, return_inverse=True)
+    largest, count = own[firsts][groups], len(tile.peaks)
+    touching = tile.pairs.astype(np.intp) @ [[count, 1], [1, count]]
+    return np.isin(own * count + largest, touching)
