@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from contourfit._typing import Labels
 from contourfit.images.collection import TrainingSet
@@ -20,6 +20,7 @@ from contourfit.snake.planes import is_drawing
 from contourfit.snake.views import drawn_margins, whole_objects
 
 _CLEAN = 0.98  # a Dice that only images of plain objects allow
+_ALONE = 0.95  # a Dice that leaves room for specks, but not for a neighbour
 _TIE = 0.002
 _FILLED = 0.8  # a Dice between a drawing and its mask that no outline reaches
 
@@ -98,11 +99,19 @@ def _fit_box(pictures: Examples, trials: Examples, rival: EdgeMap, seed: int) ->
     That map fails badly on the rare touching neighbour, so it must win clearly on its `trials`.
     """
     instances, trials = whole_objects(pictures.images, pictures.labels), trials.boxed()
-    if not (instances and trials.images) or (rival_score := trials.score(rival)) >= _CLEAN:
+    if not (instances and trials.images):
+        return None
+    rival_score = trials.score(rival)
+    if rival_score >= _CLEAN and not (pictures.one and _finds_others(rival, trials)):
         return None
     margins = drawn_margins(instances) if pictures.one else None
     box = fit_boxes(instances, margins, seed, pictures.n_threads)
     return None if _halves_error(rival_score, pictures.boxed().score(box)) else box
+
+
+def _finds_others(model: EdgeMap, crops: Examples) -> bool:
+    """Whether there are look-alikes beside the objects, which only their place tells apart."""
+    return replace(crops, one=False).score(model) < _ALONE
 
 
 def _halves_error(score: float, other: float) -> bool:
