@@ -69,6 +69,15 @@ def splitter():
     return fit_shapes([scattered(seed) for seed in range(3)])
 
 
+def test_a_bud_stays_on_its_object_though_a_full_size_neighbour_is_parted(splitter):
+    whole = balls([[30, 30]], 11, (60, 80))
+    for radius, apart, count in [(3.5, 13.5, 1), (11, 19, 2)]:
+        mask = whole | balls([[30, 30 + apart]], radius, (60, 80))
+        labels = split(splitter, mask)
+        assert labels.max() == count
+        assert np.array_equal(labels > 0, mask > 0)
+
+
 @pytest.mark.parametrize(
     "annotate",
     [lambda x: x, lambda x: 255 * (x > 0), scribble, lambda x: scribble(x.clip(0, 1))],

@@ -16,7 +16,7 @@ from contourfit.images.image import Image
 from contourfit.snake.curves import Curves
 from contourfit.snake.edges import FLOOR, Edges, central_outlines
 from contourfit.snake.planes import binary_marks, repaired_planes
-from contourfit.snake.samples import marked_pixels
+from contourfit.snake.samples import pixel_centres
 
 Source = Literal["precomputed", "gradient", "bright", "dark"]
 
@@ -38,9 +38,9 @@ class ClassicalEdgeMap:
     split: bool = False
 
     def edges(self, image: Image, n_threads: int, *, one: bool = False) -> Edges:
-        marked = binary_marks(image) if self.source == "precomputed" else None
-        if marked is not None:
-            points = marked_pixels(marked)
+        marks = binary_marks(image) if self.source == "precomputed" else None
+        if marks is not None:
+            points = pixel_centres(marks, image.shape)
             weights = np.ones(len(points))
         else:
             points, weights = crests.find(

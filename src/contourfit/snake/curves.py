@@ -46,7 +46,7 @@ class Curves(NamedTuple):
         return Curves(points, self.bounds if bounds is None else bounds, self.owners, self.closed)
 
     def shifted(self, by: Points | tuple[int, ...]) -> Curves:
-        return self.moved_to(self.points + by) if any(by) else self
+        return self.moved_to(self.points + by)
 
     def resampled(self) -> Curves:
         """The same curves with even steps of about a pixel."""

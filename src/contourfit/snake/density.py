@@ -14,7 +14,7 @@ from contourfit._parameters import check_number
 from contourfit._typing import Points, Reals
 from contourfit.images.filters import gaussian
 from contourfit.snake.inputs import as_edge_map, as_plane_image, as_points
-from contourfit.snake.samples import chosen_kernels, marked_pixels
+from contourfit.snake.samples import chosen_kernels, pixel_centres
 
 _TERMS_PER_CALL = 1 << 26  # at most; returning to Python lets Ctrl-C through
 _TOLERANCE = 1e-4
@@ -82,10 +82,10 @@ class EdgeDensity:
         threads = thread_count(n_threads)
 
         strength = gaussian(image.planes[0], smoothing) if smoothing else image.planes[0]
-        marked = strength > 0
-        if not marked.any():
+        marks = np.flatnonzero(strength > 0)
+        if not len(marks):
             raise ValueError("the edge map has no edge: every pixel is 0")
-        points, weights = marked_pixels(marked), strength[marked].astype(np.float64)
+        points, weights = pixel_centres(marks, image.shape), strength.take(marks).astype(float)
         variances = np.full(len(points), 1.0 if bandwidth == "knn" else float(bandwidth) ** 2)
         if bandwidth == "knn" and len(points) > 1:
             k, diagonal = min(n_neighbors, len(points) - 1), math.hypot(*image.shape)
@@ -203,7 +203,7 @@ class EdgeDensity:
         if points is None:
             frame = np.ones(self.shape, np.bool_)
             frame[1:-1, 1:-1] = False
-            points = marked_pixels(frame)
+            points = pixel_centres(np.flatnonzero(frame), self.shape)
         ridges = chosen_kernels(self.kernel_sum, heights >= level)
         front = as_points(points, "points").reshape(-1, 2)
         for _ in range(_TRACE_STEPS):

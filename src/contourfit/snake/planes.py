@@ -6,7 +6,7 @@ import numpy as np
 
 from contourfit._core import channels
 from contourfit._core.exposure import extremes
-from contourfit._typing import Floats, Mask, Reals
+from contourfit._typing import Floats, Indices, Reals
 from contourfit.images.filters import extreme
 from contourfit.images.image import Image
 from contourfit.images.repair import fill_outside, remove_spikes
@@ -29,22 +29,22 @@ def repaired_planes(image: Image) -> Floats:
 
 def is_drawing(image: Image) -> bool:
     """Whether an image is a binary map of thin lines, and so an edge map already."""
-    marked = binary_marks(image)
-    if marked is None or not marked.any():
+    marks = binary_marks(image)
+    if marks is None or not len(marks):
         return False
-    solid = extreme(marked.astype(np.float32), (2, 2), largest=False)
-    return bool(np.count_nonzero(solid) < _MOST_SOLID * np.count_nonzero(marked))
+    solid = extreme(image.planes[0], (2, 2), largest=False)
+    return bool(np.count_nonzero(solid) < _MOST_SOLID * len(marks))
 
 
-def binary_marks(image: Image) -> Mask | None:
-    """The edge pixels of an image whose only values are 0 and one above; else None."""
+def binary_marks(image: Image) -> Indices | None:
+    """The flat indices of the edge pixels, if the only values are 0 and one above; else None."""
     plane = image.planes[0]
-    glimpse = plane[::7, ::7]
+    glimpse = plane[:: len(plane) // 64 + 1]
     if image.n_channels > 1 or np.any((glimpse != 0) & (glimpse != glimpse.max())):
         return None
-    marked = plane != 0
-    values = plane[marked]
-    return marked if np.all(values == values.max(initial=0)) else None
+    marks = np.flatnonzero(plane != 0)
+    values = plane.take(marks)
+    return marks if np.all(values == values.max(initial=0)) else None
 
 
 def is_blank(image: Image) -> bool:

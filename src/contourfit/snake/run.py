@@ -35,7 +35,7 @@ class Run:
     seeds: Labels | None = None
 
     def history(self, max_iter: int = DEFAULT_MAX_ITER) -> list[Curves]:
-        return [curves for curves, _ in islice(self._steps(), max_iter + 2)]
+        return [self._in_frame(curves) for curves, _ in islice(self._steps(), max_iter + 2)]
 
     def segmentation(self, max_iter: int, callback: Callback | None = None) -> Segmentation:
         """Take steps until they end, `max_iter` is reached or `callback` cancels."""
@@ -58,18 +58,20 @@ class Run:
         return self._result(last, n_iter=max_iter, converged=False)
 
     def _steps(self) -> Iterator[tuple[Curves, bool]]:
-        """The curves in the frame's coordinates, and whether they are final."""
-        origin = self.edges.image.whole.origin if self.frame else (0, 0)
+        """The curves, and whether they are final."""
         steps = evolve(self.edges, self.start, fixed_ends=self.fixed_ends)
         try:
             while True:
-                yield next(steps).shifted(origin), False
+                yield next(steps), False
         except StopIteration as end:
-            yield end.value.shifted(origin), True
+            yield end.value, True
+
+    def _in_frame(self, curves: Curves) -> Curves:
+        return curves.shifted(self.edges.image.whole.origin) if self.frame else curves
 
     def _result(self, curves: Curves, **progress: Any) -> Segmentation:
         """Fill the curves. Closed contours are traced from the filling, so they cannot cross."""
-        image = self.frame or self.edges.image
+        image, curves = self.frame or self.edges.image, self._in_frame(curves)
         if not curves.closed:
             return Segmentation.from_open_curves(
                 curves.to_list(),

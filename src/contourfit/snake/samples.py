@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from contourfit._core.density import KernelSum
-from contourfit._typing import Mask, Points
+from contourfit._typing import Indices, Mask, Points
 
 
 def chosen_kernels(kernels: KernelSum, chosen: Mask) -> KernelSum:
@@ -14,5 +14,6 @@ def chosen_kernels(kernels: KernelSum, chosen: Mask) -> KernelSum:
     )
 
 
-def marked_pixels(marked: Mask) -> Points:
-    return np.column_stack(np.divmod(np.flatnonzero(marked), marked.shape[1])).astype(np.float64)
+def pixel_centres(indices: Indices, shape: tuple[int, ...]) -> Points:
+    """From flat indices."""
+    return np.column_stack(np.divmod(indices, shape[1])).astype(np.float64)
