@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.data import Data
 from benchmarks.harness import describe_machine
 
-SUITES = ["solver", "region", "snake", "objects", "files", "tiling"]
+SUITES = ["solver", "region", "snake", "objects", "threads", "files", "tiling"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("data", nargs="?", type=Path, help="folder of data sets (default: generated)")

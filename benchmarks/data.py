@@ -13,7 +13,9 @@ from types import ModuleType
 from typing import NamedTuple
 
 import imageio.v3 as iio
+import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
 
 from contourfit import datasets
 
@@ -24,6 +26,7 @@ REGION_SETS = (
 OBJECT_SETS = ("nuclei-uniform", "nuclei-mixed", "nuclei-uneven", "histology")
 BOXED_SETS = (*OBJECT_SETS, "ultrasound")
 
+_BLOB_SCALES = {2: 12, 3: 6}  # by dimension, in pixels
 _DRAWINGS = {"star": datasets.star, "guitar": datasets.guitar}
 
 
@@ -89,6 +92,15 @@ class Data:
                 Split(dim(test.images, train.images, 2), test.masks),
             )
         return DataSet(*(_read(self.folder / name / part) for part in DataSet._fields))
+
+
+def noisy_blobs(shape, noise, seed=0):
+    """Return costs and the true mask. About 30% of the pixels are object."""
+    rng = np.random.default_rng(seed)
+    smooth = gaussian_filter(rng.standard_normal(shape, np.float32), _BLOB_SCALES[len(shape)])
+    truth = smooth > 0.5 * smooth.std()
+    image = truth + noise * rng.standard_normal(shape, np.float32)
+    return 0.5 - image, truth
 
 
 def _read(folder: Path) -> Split:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 
 import numpy as np
 from scipy import ndimage
@@ -147,14 +147,16 @@ def full_resolution(data, name, sets):
 
 def precision(data):
     shapes = data.cases("shapes")
-    for name in shapes.SHAPES:
-        scores, distances = [], []
-        for case in (shapes.make_case(name, "edges", seed) for seed in range(100, 110)):
-            result = cf.segment_edges(case.image)
-            exact = KDTree(np.vstack([shapes.resample(outline, 0.01) for outline in case.contours]))
-            scores.append(dice(case.mask, result.mask))
-            distances.extend(exact.query(np.vstack(result.contours))[0])
-        yield name, float(np.mean(scores)), float(np.median(distances))
+    scores, distances = {name: [] for name in shapes.SHAPES}, {name: [] for name in shapes.SHAPES}
+    for name, seed in product(shapes.SHAPES, range(100, 110)):
+        case = shapes.make_case(name, "edges", seed)
+        result = cf.segment_edges(case.image)
+        exact = KDTree(np.vstack([shapes.resample(outline, 0.01) for outline in case.contours]))
+        for group in (name, "all"):
+            scores.setdefault(group, []).append(dice(case.mask, result.mask))
+            distances.setdefault(group, []).extend(exact.query(np.vstack(result.contours))[0])
+    for name in scores:
+        yield name, float(np.mean(scores[name])), float(np.median(distances[name]))
 
 
 def film():

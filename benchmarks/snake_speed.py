@@ -1,4 +1,4 @@
-"""The snake's speed beside its peers, on one thread and two, and as images grow."""
+"""The snake's speed beside its peers, and as images grow."""
 
 import math
 from functools import partial
@@ -30,7 +30,6 @@ def run() -> None:
         ["Size", "Samples", "Points", "NumPy ms", "Ours ms", "Ratio"],
         kernel_sums(),
     )
-    print_table("Snake: threads", ["Work", "One, ms", "Two, ms", "Ratio"], threads(snakes))
     print_table(
         "Snake: ten times the pixels (648² to 2048²)",
         ["Edge map", "ms", "ms", "Ratio", "MB", "MB", "Ratio"],
@@ -91,24 +90,6 @@ def _direct_step(density, points):
         terms = heights * np.exp(rates * ((block[:, :1] - rows) ** 2 + (block[:, 1:] - cols) ** 2))
         steps.append(terms @ density.points / terms.sum(axis=1, keepdims=True))
     return np.vstack(steps)
-
-
-def threads(snakes):
-    def predicting(kind, images):
-        return lambda n_threads: snakes[kind].set_params(n_threads=n_threads).predict(images)
-
-    edge_map, large = (cf.datasets.guitar(2048, edges=edges).image for edges in (True, False))
-    small = np.array([cf.datasets.star(random_state=seed).image for seed in range(50)] * 4)
-    work = {
-        "`segment_edges`, 2048²": lambda n_threads: cf.segment_edges(edge_map, n_threads=n_threads)
-    }
-    for kind in snakes:
-        work[f"{kind}, 2048²"] = predicting(kind, large)
-        work[f"{kind}, 200 of 64²"] = predicting(kind, small)
-        work[f"{kind}, one of 64²"] = predicting(kind, small[0])
-    for name, call in work.items():
-        one, two = (timed(partial(call, n_threads), repeats=5)[1] for n_threads in (1, 2))
-        yield name, _ms(one), _ms(two), f"{one / two:.2f}×"
 
 
 def scaling():

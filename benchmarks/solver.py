@@ -6,9 +6,9 @@ from statistics import geometric_mean
 
 import maxflow
 import numpy as np
-from scipy import ndimage
 
 import contourfit as cf
+from benchmarks.data import noisy_blobs
 from benchmarks.harness import print_table, timed
 from contourfit import solver
 
@@ -16,7 +16,6 @@ SHAPES = [(512, 512), (2048, 2048), (128, 128, 128)]
 SCALING_SHAPES = [(n, n) for n in (57, 181, 573, 1811, 5727)] + [(n,) * 3 for n in (128, 276)]
 NOISES = [0.25, 0.5, 1.0, 2.0]  # standard deviations, in units of the contrast
 WEIGHTS = [0.35, 0.5, 0.7, 1.0, 1.4]  # in units of the noise
-SCALES = {2: 12, 3: 6}  # of the blobs, in pixels
 TUNING_SHAPES = {2: (384, 384), 3: (48, 48, 48)}
 
 
@@ -24,15 +23,6 @@ def run(data):
     compare_with_graph_cut()
     measure_scaling()
     measure_inner_loop()
-
-
-def noisy_blobs(shape, noise, seed=0):
-    """Return costs and the true mask. About 30% of the pixels are object."""
-    rng = np.random.default_rng(seed)
-    smooth = ndimage.gaussian_filter(rng.standard_normal(shape, np.float32), SCALES[len(shape)])
-    truth = smooth > 0.5 * smooth.std()
-    image = truth + noise * rng.standard_normal(shape, np.float32)
-    return 0.5 - image, truth
 
 
 def graph_cut(cost, weight):

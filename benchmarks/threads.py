@@ -1,0 +1,102 @@
+"""What more threads give each feature, on large images, on batches and on one small image."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+from joblib import cpu_count
+
+import contourfit as cf
+from benchmarks.data import noisy_blobs
+from benchmarks.harness import print_table, timed
+
+_ROUNDS = 9
+
+
+def run(data=None) -> None:
+    counts = [2**power for power in range(cpu_count().bit_length())]
+
+    def row(name, call):
+        # The counts take turns, so that each meets the same moods of the machine.
+        rounds = [[timed(partial(call, n), repeats=2)[1] for n in counts] for _ in range(_ROUNDS)]
+        one, *more = np.min(rounds, axis=0)
+        return name, f"{1000 * one:.{2 if one < 0.01 else 0}f}", *(f"{one / t:.2f}×" for t in more)
+
+    print_table(
+        "Threads",
+        ["Work", "One thread, ms", *(f"{n} threads" for n in counts[1:])],
+        (row(*work) for works in (solver, region, snake, machine) for work in works()),
+    )
+
+
+def predicting(model, images):
+    return lambda n_threads: model.set_params(n_threads=n_threads).predict(images)
+
+
+def solver():
+    for shape, name in [((64, 64), "64²"), ((512, 512), "512²"), ((2048, 2048), "2048²")]:
+        yield f"`segment_costs`, {name}", solving(noisy_blobs(shape, 1.0)[0], 1.0)
+    yield "`segment_costs`, 128³", solving(noisy_blobs((128, 128, 128), 1.0)[0], 0.7)
+
+
+def solving(cost, weight):
+    return lambda n_threads: cf.segment_costs(cost, weight, n_threads=n_threads)
+
+
+def region():
+    images, masks = cf.datasets.frayed_nuclei(5, shape=(512, 512), noise=15)
+    model, image = cf.ProbabilisticContour().fit(images, masks), images[0]
+    crops = image.reshape(8, 64, 8, 64).swapaxes(1, 2).reshape(-1, 64, 64)
+    yield "Region, one 64²", predicting(model, crops[0])
+    yield "Region, 512 of 64²", predicting(model, np.tile(crops, (8, 1, 1)))
+    yield "Region, 512²", predicting(model, image)
+    yield "Region, 2048²", predicting(model, np.tile(image, (4, 4)))
+    volumes, masks = cf.datasets.frayed_nuclei(1, shape=(80, 80, 80), noise=15)
+    model = cf.ProbabilisticContour().fit(list(volumes), list(masks))
+    yield "Region, 160³", predicting(model, [np.tile(volumes[0], (2, 2, 2))])
+
+
+def snake():
+    guitars = [cf.datasets.guitar(512, random_state=seed) for seed in (1, 2, 3)]
+    edge_map, large = (cf.datasets.guitar(2048, edges=edges).image for edges in (True, False))
+    small = np.array([cf.datasets.star(random_state=seed).image for seed in range(64)] * 8)
+    for kind in ("gradient", "learned"):
+        model = cf.NonparametricSnake(edge_map=kind)
+        model.fit([guitar.image for guitar in guitars], [guitar.mask for guitar in guitars])
+        yield f"Snake, {kind}, one 64²", predicting(model, small[0])
+        yield f"Snake, {kind}, 512 of 64²", predicting(model, small)
+        yield f"Snake, {kind}, 2048²", predicting(model, large)
+    yield "`segment_edges`, 2048²", lambda n: cf.segment_edges(edge_map, n_threads=n)
+    images, masks = boxed_discs(256)
+    yield (
+        "Snake, 256 boxes of 64²",
+        predicting(cf.NonparametricSnake().fit(images[:12], masks[:12]), images),
+    )
+
+
+def boxed_discs(count):
+    """Crops of one disc each, beside a look-alike."""
+    rng, grid = np.random.default_rng(0), np.indices((64, 64))
+    centres, angles = rng.uniform(28, 36, (count, 2)), rng.uniform(0, 2 * np.pi, count)
+    beside = centres + 36 * np.column_stack([np.sin(angles), np.cos(angles)])
+    own, other = (
+        np.linalg.norm(grid - at[..., None, None], axis=1) < 18 for at in (centres, beside)
+    )
+    return np.float32((own | other) + rng.normal(0, 0.2, own.shape)), own
+
+
+def machine():
+    """The most that threads can give work that is all arithmetic, or all memory."""
+    values = np.random.default_rng(0).random((16, 1 << 19))
+
+    def share(task, n_threads):
+        with ThreadPoolExecutor(n_threads) as pool:
+            list(pool.map(task, range(16)))
+
+    yield "The machine: sines", partial(share, lambda k: np.sin(values[k], out=values[k]))
+
+    def fill(n_threads):
+        parts = np.empty((16, 1 << 22), np.uint8)
+        share(lambda k: parts[k].fill(1), n_threads)
+
+    yield "The machine: filling 64 MB of new memory", fill
