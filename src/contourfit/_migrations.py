@@ -14,6 +14,6 @@ def upgraded(name: str, arguments: dict[str, Any], version: int) -> dict[str, An
     if version < 2 and name == "Relief":
         return arguments | {"size": 0.0}
     if version < 2 and name == "BoxEdgeMap":  # its networks lack the last two features
-        stages = (np.pad(networks, [(0, 0), (0, 2), (0, 0)]) for networks in arguments["stages"])
-        return arguments | {"stages": tuple(stages)}
+        stages = np.pad(arguments["stages"], [(0, 0), (0, 0), (0, 2), (0, 0)])
+        return arguments | {"stages": stages}
     return arguments

@@ -2,6 +2,7 @@ import json
 import pickle
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -146,3 +147,9 @@ def test_a_stage_without_networks_is_refused(path, stage):
     cf.save(model, path)
     with pytest.raises(ValueError, match="networks do not match"):
         cf.load(path)
+
+
+def test_an_absurd_floor_finds_nothing_and_does_not_crash():
+    model = cf.load(Path(__file__).parent / "format-1/snake-gradient.model")
+    model.edge_maps_ = replace(model.edge_maps_, frame=replace(model.edge_maps_.frame, floor=1e15))
+    assert not model.predict(IMAGES[0]).any()

@@ -214,7 +214,8 @@ def test_an_anti_aliased_mask_means_what_a_sharp_one_does():
 
 def test_many_thin_objects_in_eight_bits_are_still_labels():
     labels = np.zeros((2, SIZE, SIZE), np.uint8)
-    labels[:, 3::3, 5:-5] = 8 * np.arange(1, 32)[:, None]
+    labels[:, 3:63:3, 5:-5] = 4 * np.arange(1, 21)[:, None]
+    labels[:, 64:94, 2:-2] = 100
     images = noisy(labels > 0, 0.05)
     assert dice(labels[1], fit(images[:1], labels[:1]).predict(images[1])) > 0.99
 
@@ -243,12 +244,17 @@ def test_zero_padding_is_not_taken_for_the_background(model, width):
 def test_zero_padding_is_not_taken_for_a_dark_object():
     model = fit(0.5 + noisy(-1.0 * discs(3, 0), 0.03), discs(3, 0))
     image = 0.5 + noisy(-1.0 * disc(), 0.03, seed=3)
-    image[disc(radius=10)] = 0  # clipped
     padding = [(7, 0), (20, 0)]
     assert dice(np.pad(disc(), padding), model.predict(np.pad(image, padding))) > 0.97
 
 
+def test_a_dark_object_that_is_clipped_to_zero_is_not_taken_for_padding():
+    model = fit(0.5 + noisy(-1.0 * discs(3, 0), 0.03), discs(3, 0))
+    mask = disc((48, 5), 20)
+    assert dice(mask, model.predict((0.5 + noisy(0.0 * mask, 0.03)) * ~mask)) > 0.97
+
+
 def test_black_objects_at_the_frame_are_not_taken_for_padding():
-    masks = np.array([disc((48, 10 + 20 * k)) for k in range(4)])
+    masks = np.array([disc((48, 10 + 20 * k), 36) for k in range(4)])
     images = (2 + noisy(0.0 * masks)) * ~masks
     assert dice(masks[0], fit(images[1:], masks[1:]).predict(images[0])) > 0.99

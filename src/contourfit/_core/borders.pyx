@@ -3,6 +3,7 @@
 from libc.stdint cimport INT32_MAX, int64_t, uint64_t
 from libc.string cimport memcmp, memset
 
+from contourfit._core.curves cimport clip
 from contourfit._core.parallel cimport cf_share
 from contourfit._core.raising cimport check_signals, refuse
 
@@ -11,6 +12,7 @@ cdef enum:
     LEAST_SCORE = 3 * UNIT  # of a border that stays: about seven pixels of unbroken edge
     N_BUCKETS = 4096  # the queue tells apart scores down to -N_BUCKETS / 16
     OPEN_END = 60  # the cost of a border that meets the frame away from any edge
+    MOST_DEFICIT = 1000  # of one crack, so that no floor can overflow a score
     NONE = -1
     BAND_PIXELS = 1 << 15  # whose borders one thread lists at a time
     BANDS_PER_THREAD = 2  # in each round
@@ -198,7 +200,8 @@ cdef inline int64_t support(float first, float second, float floor, bint at_fram
     """The outline of an object that the frame cuts must reach the frame."""
     if at_frame and max(first, second) < TRACE:
         return -OPEN_END * UNIT
-    return <int64_t>((min(max(first, second), 1) - floor) * UNIT)
+    cdef float surplus = min(max(first, second), 1) - floor
+    return <int64_t>(clip(surplus, -MOST_DEFICIT, MOST_DEFICIT) * UNIT)
 
 
 cdef inline Py_ssize_t next_crack(

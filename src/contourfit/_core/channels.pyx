@@ -2,6 +2,7 @@
 
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint8_t
+from libc.string cimport memset
 
 from contourfit._core.arena cimport Arena
 from contourfit._core.parallel cimport BRIEF
@@ -11,18 +12,30 @@ import numpy as np
 cdef double SIGNIFICANT = 4.5  # standard errors
 
 
-def mixed(const float[:, ::1] channels, const double[:, ::1] mixing, double low, double high):
+cdef void mix(
+    const float[:, ::1] channels, const double[:, :] mixing, double low, double high,
+    float[:, ::1] out,
+) noexcept nogil:
+    cdef Py_ssize_t k, channel, i
+    cdef double share
+    for k in range(mixing.shape[0]):
+        memset(&out[k, 0], 0, out.shape[1] * sizeof(float))
+        for channel in range(channels.shape[0]):
+            share = mixing[k, channel] / (high - low) if high > low else 0
+            for i in range(channels.shape[1] if share else 0):
+                out[k, i] += share * (channels[channel, i] - low)
+
+
+def mixed(const float[:, ::1] channels, const double[:, :] mixing, double low, double high):
     """Return `mixing` @ channels, after scaling those to run from 0 at `low` to 1 at `high`."""
     if mixing.shape[1] != channels.shape[0]:
         raise ValueError("the model does not match the image's channels")
     cdef float[:, ::1] out = np.empty((mixing.shape[0], channels.shape[1]), np.float32)
-    cdef Py_ssize_t k, channel, i
-    cdef double share
-    for k in range(mixing.shape[0]):
-        for channel in range(channels.shape[0]):
-            share = mixing[k, channel] / (high - low) if high > low else 0
-            for i in range(channels.shape[1]):
-                out[k, i] = (out[k, i] if channel else 0) + share * (channels[channel, i] - low)
+    if channels.shape[1] < BRIEF:
+        mix(channels, mixing, low, high, out)
+    else:
+        with nogil:
+            mix(channels, mixing, low, high, out)
     return out.base
 
 

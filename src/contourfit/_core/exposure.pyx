@@ -36,8 +36,28 @@ def extremes(const float[::1] values):
     return found.low, found.high
 
 
+cdef double zero_share_of_frame(
+    const float[:, :, :, ::1] planes, const uint8_t[:, :, ::1] inside, const Py_ssize_t[::1] zs,
+    const Py_ssize_t[::1] ys, const Py_ssize_t[::1] xs, bint is_volume,
+) noexcept:
+    """Among the grid's outermost pixels, those of the region that are zero in every channel."""
+    cdef Py_ssize_t i, j, k, z, step, channel, count = 0, zeros = 0, last = xs.shape[0] - 1
+    cdef bint outermost, is_zero
+    for i in range(zs.shape[0] if is_volume else 1):
+        z = zs[i] if is_volume else 0
+        for j in range(ys.shape[0]):
+            outermost = not 0 < j < ys.shape[0] - 1 or is_volume and not 0 < i < zs.shape[0] - 1
+            k, step = 0, 1 if outermost else last
+            while k <= last:
+                is_zero = inside is None or inside[z, ys[j], xs[k]] != 0
+                for channel in range(planes.shape[0]):
+                    is_zero &= planes[channel, z, ys[j], xs[k]] == 0
+                count, zeros, k = count + 1, zeros + is_zero, k + step
+    return <double>zeros / count
+
+
 def measure(const float[:, :, :, ::1] planes, valid, grid):
-    """Return each channel's sorted block means, and the noise and the two ranges.
+    """Return the fields of an `Exposure`.
 
     `grid` has the pairs of pixels to read along each of the last two or three axes.
     """
@@ -74,7 +94,7 @@ def measure(const float[:, :, :, ::1] planes, valid, grid):
                         out[n_channels + channel, count] = fabs(checker) / n_corners
                         count += 1
     if count == 0:
-        return np.zeros((n_channels, 1), np.float32), (0.0, 0.0, 0.0)
+        return np.zeros((n_channels, 1), np.float32), (0.0, 0.0, 0.0), 0.0
     levels = means[:n_channels, :count]
     for channel in range(n_channels):
         kernels.sort(&out[channel, 0], &out[2 * n_channels, 0], count)
@@ -87,7 +107,8 @@ def measure(const float[:, :, :, ::1] planes, valid, grid):
     for channel in range(n_channels):
         for k in range(count):
             noise += min(<double>out[n_channels + channel, k], extent)
-    return levels, (noise * sqrt(n_corners) / (n_channels * count), contrast, extent)
+    scales = noise * sqrt(n_corners) / (n_channels * count), contrast, extent
+    return levels, scales, zero_share_of_frame(planes, inside, zs, ys, xs, ndim == 3)
 
 
 cdef Py_ssize_t count_padding(const float[:] row, double noise) noexcept:

@@ -28,6 +28,7 @@ class Exposure(NamedTuple):
     #: The noise, the range of the middle 98% of the levels, and their range but for three at each
     #: end. A change of gain scales all three; a change of content rarely does.
     scales: tuple[float, float, float]
+    zero_frame: float  #: the share of the outermost pixels that are zero in every channel
 
     def level(self, quantiles: Sequence[float]) -> list[float]:
         """Each channel's level at its quantile, averaged over a tenth of the blocks each side."""

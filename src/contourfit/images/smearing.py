@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter
 
 from contourfit._typing import Mask
 
 _FEW_SHADES = 16
+_WIDEST_RIM = 4  # pixels
 _DIMMEST_OBJECT = 64  # lower values are labels, and drown in the noise
 
 
@@ -32,4 +34,7 @@ def sharpened(values: NDArray[Any]) -> Mask | None:
     in_between = np.mean(np.abs(values[values > level / 6] - level) > level / 4)
     if level < _DIMMEST_OBJECT or values.min() > level / 6 or in_between > 0.3:
         return None
-    return values > level / 2
+    sharp = values > level / 2
+    dim = (values > level / 6) & ~sharp
+    stray = dim & ~maximum_filter(sharp, 2 * _WIDEST_RIM + 1)  # objects of their own, not rims
+    return None if 2 * np.count_nonzero(stray) > np.count_nonzero(dim) else sharp

@@ -6,16 +6,17 @@ from abc import abstractmethod
 from dataclasses import replace
 
 import numpy as np
-from skimage.segmentation import clear_border
 from skimage.transform import resize
 
-from contourfit._typing import Floats, Mask
+from contourfit._typing import Floats
+from contourfit.images.exposure import Exposure
 from contourfit.images.folds import Folds
 from contourfit.images.image import Image, Whole
 from contourfit.images.repair import fill_outside
 from contourfit.likelihoods.base import BaseLikelihood
 from contourfit.likelihoods.features import Features
 
+_PADDED_FRAME = 0.15  # just under one face of a volume
 _PADDING_COST = 16.0
 _MAX_RESAMPLING = 16  # per axis; beyond this the units of `spacing` must have been mixed up
 
@@ -41,23 +42,17 @@ class LearnedLikelihood(BaseLikelihood):
 
     def _cost(self, image: Image, n_threads: int) -> Floats:
         """Zero padding would pass for a dark object, or make the background beside it bright."""
-        content = self._without_padding(image)
-        if content is None:
+        if not self._may_be_padded(image.whole.exposure) or image.planes.all():
             return self._resampled_cost(image, n_threads)
+        content = np.logical_or.reduce(image.planes, axis=0)  # false outside `valid` too
         costs = self._resampled_cost(replace(image, valid=content), n_threads)
         return np.where(content, costs, np.float32(_PADDING_COST))
 
-    def _without_padding(self, image: Image) -> Mask | None:
-        """The rest of the region, if some of it may be padding."""
-        shine = self.features_.objects_shine
-        if not shine and self.features_.objects_may_be_zero:
-            return None
-        if not image.whole.exposure.zeros_are_padding() or image.planes.all():
-            return None
-        zeros: Mask = ~np.logical_or.reduce(image.planes, axis=0)  # true outside `valid` too
-        if not shine:  # a dark object may have been clipped, but padding reaches the frame
-            zeros &= ~clear_border(zeros)
-        return ~zeros if image.valid is None else ~zeros & image.valid
+    def _may_be_padded(self, exposure: Exposure) -> bool:
+        """A dark object may be zero too, but then seldom along much of the frame."""
+        features = self.features_
+        along_frame = exposure.zero_frame > _PADDED_FRAME and not features.objects_may_be_zero
+        return (features.objects_shine or along_frame) and exposure.zeros_are_padding()
 
     def _resampled_cost(self, image: Image, n_threads: int) -> Floats:
         image, usual_spacing = fill_outside(image), tuple(self.spacing_.tolist())

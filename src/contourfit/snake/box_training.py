@@ -53,7 +53,7 @@ def fit_boxes(
     sizes = np.concatenate([batch.log_sides for batch in batches]).mean(axis=1)
     return BoxEdgeMap(
         mixing,
-        tuple(stages),
+        np.array(stages),
         stiffness,
         (float(sizes.min()), float(sizes.max())),
         TYPICAL_MARGIN if margins is None else float(np.median(margins)),
@@ -130,4 +130,4 @@ def _mixing(instances: Sequence[Instance]) -> Reals:
         for samples, members in ((around, ~inside | inside.all()), (within, inside)):
             samples.append(centred[:, members][:, np.arange(256) * members.sum() // 256])
     mixing = telling_components(np.hstack(around), np.hstack(within), _MAX_COMPONENTS)
-    return np.ascontiguousarray(mixing / np.abs(mixing).max())
+    return mixing / np.abs(mixing).max()

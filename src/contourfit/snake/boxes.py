@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +24,7 @@ class BoxEdgeMap:
     """Each stage reads rays across the last one's outline, and says where they leave the object."""
 
     mixing: Reals  #: (components, channels)
-    stages: tuple[Floats, ...]  #: networks that give the log odds of being inside
+    stages: Floats  #: for each, networks that give the log odds of being inside
     stiffness: float  #: the most that leaves the training outlines as they are
     log_size_range: tuple[float, float]  #: of the training boxes
     margin: float  #: their median, as a share of the object's size
@@ -68,12 +67,8 @@ class BoxEdgeMap:
         aspect = (down - across) / 2
         log_sides = log_size + aspect, log_size - aspect
         return rays.outline(
-            self._all_stages, patch.planes, patch.steps, image.shape, log_sides, self.stiffness
+            self.stages, patch.planes, patch.steps, image.shape, log_sides, self.stiffness
         )
-
-    @cached_property
-    def _all_stages(self) -> Floats:
-        return np.array(self.stages)
 
 
 def _straying(outline: Points, curve: Points) -> float:

@@ -41,15 +41,15 @@ def evolve(edges: Edges, init: Curves | None = None, *, fixed_ends: bool = False
         curves = Curves.around(_largest_part(curves.mask(edges.image.shape)))
     history, placed = _settle(edges, curves, fixed_ends)
     yield from history
-    curves = history[-1]
+    curves = history[-1] if history else curves
     support = _mean_support(edges, curves)
     if curves.closed and (support < _FULL_SUPPORT or _is_collapsed(curves)):
         support = 0.0 if _is_collapsed(curves) else support
         meant = _objects_meant(edges, start, curves, lost=support < _POOR_SUPPORT)
-        (*_, rival), rival_placed = _settle(edges, Curves.around(meant))
-        if (rival_support := _mean_support(edges, rival)) > support:
-            placed, support = rival_placed, rival_support
-            yield rival
+        history, rival = _settle(edges, Curves.around(meant))
+        if history and (rival_support := _mean_support(edges, history[-1])) > support:
+            placed, support = rival, rival_support
+            yield history[-1]
     if support < _NO_SUPPORT:
         return Curves.none(closed=curves.closed)
     return placed if placed.closed else placed.without_loops()
@@ -106,7 +106,7 @@ def _settle(
         edges.stiffness,
         edges.blur,
         edges.offset,
-        n_steps,
+        n_steps if len(curves.points) else 0,
         edges.n_threads,
     )
     moved = [curves.moved_to(*step) for step in history]
