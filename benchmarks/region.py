@@ -168,12 +168,10 @@ def per_pixel(predict, images, ndim, repeats):
 
 def scaling(_):
     def row(name, model, images):
-        times = [
-            per_pixel(model.set_params(n_threads=n).predict, images, model.ndim_, 3) for n in (1, 2)
-        ]
+        time = per_pixel(model.predict, images, model.ndim_, 5)
         pixels = sum(np.prod(image.shape[: model.ndim_]) for image in images)
         memory = 1e6 * peak_memory(partial(model.predict, images)) / pixels
-        return [name, *map(round, times), f"{times[0] / times[1]:.2f}×", round(memory)]
+        return [name, round(time), round(memory)]
 
     def rows():
         images, masks = cf.datasets.frayed_nuclei(5, shape=(512, 512), noise=15)
@@ -190,7 +188,7 @@ def scaling(_):
         yield row("160³", model, [np.tile(volumes[0], (2, 2, 2))])
 
     print_table(
-        "Default `predict` on generated nuclei, in ns per pixel",
-        ["Input", "One thread", "Two threads", "Gain", "Peak bytes per pixel"],
+        "Default `predict` on generated nuclei",
+        ["Input", "ns per pixel", "Peak bytes per pixel"],
         rows(),
     )
