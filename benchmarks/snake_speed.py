@@ -11,7 +11,11 @@ from benchmarks.harness import peak_memory, print_table, timed
 from benchmarks.snake_peers import Peer, active_contour, itk_geodesic
 from contourfit.metrics import dice
 
-_TRAVELS = (1.0, 1.5, 2.0, 2.25, 2.5, 2.75, 3.0, 4.0)
+_TRAVELS = (1.5, 2.0, 2.25, 2.5, 2.75, 3.0, 4.0)
+_GEODESIC_GRIDS = {  # by size; at 2048² each trial takes a third of a minute
+    512: {"sigma": [1.5, 3], "threshold": [0.25, 0.4, 0.6], "propagation": [1, 3], "travel": [4]},
+    2048: {"sigma": [6, 12], "threshold": [0.25], "propagation": [1], "travel": [2.5]},
+}
 
 
 def run() -> None:
@@ -23,7 +27,7 @@ def run() -> None:
     print_table(
         "Snake: a noisy guitar",
         ["Size", "Peer", "Its Dice", "Its ms", "Our edge map", "Dice", "ms", "Ratio"],
-        against_peers(snakes, *tuned_peers()),
+        against_peers(snakes),
     )
     print_table(
         "Snake: one step of the kernel sums",
@@ -37,28 +41,29 @@ def run() -> None:
     )
 
 
-def tuned_peers():
+def tuned_geodesic(case):
     """Tune on the very image that is timed, then stop as soon as the best Dice is reached."""
-    case = cf.datasets.guitar(512)
-    one = Split([case.image], [case.mask])
-    grid = {"start": [1.1], "sigma": [1.5, 3], "threshold": [0.4, 0.6], "propagation": [1, 3]}
-    geodesic = Peer(partial(itk_geodesic, travel=_TRAVELS[-1]), grid).tuned(one)
+    peer = Peer(partial(itk_geodesic, start=1.1), _GEODESIC_GRIDS[len(case.image)])
+    geodesic = peer.tuned(Split([case.image], [case.mask]))
     best = dice(case.mask, geodesic(case.image))
-    travel = next(
-        t for t in _TRAVELS if dice(case.mask, geodesic(case.image, travel=t)) > best - 2e-3
-    )
+    shorter = (partial(geodesic, travel=travel) for travel in _TRAVELS)
+    return next(each for each in shorter if dice(case.mask, each(case.image)) > best - 2e-3)
+
+
+def tuned_active_contour(case):
     grid = {"start": [1.0], "sigma": [2, 4], "alpha": [0.01, 0.1], "beta": [0.1, 2]}
-    snake = Peer(partial(active_contour, max_num_iter=2500), grid).tuned(one)
-    return partial(geodesic, travel=travel), snake
+    peer = Peer(partial(active_contour, max_num_iter=2500), grid)
+    return peer.tuned(Split([case.image], [case.mask]))
 
 
-def against_peers(snakes, geodesic, snake):
-    for size, name, peer in [
-        (512, "`active_contour`", snake),
-        (512, "SimpleITK geodesic", geodesic),
-        (2048, "SimpleITK geodesic", geodesic),
+def against_peers(snakes):
+    for size, name, tuned in [
+        (512, "`active_contour`", tuned_active_contour),
+        (512, "SimpleITK geodesic", tuned_geodesic),
+        (2048, "SimpleITK geodesic", tuned_geodesic),
     ]:
         case = cf.datasets.guitar(size)
+        peer = tuned(case)
         theirs, their_time = timed(partial(peer, case.image), repeats=1 + (size < 1000))
         for kind, model in snakes.items():
             ours, time = timed(partial(model.predict, case.image), repeats=7)
