@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special, stats
 
+from contourfit._core import quadratic
 from contourfit._typing import Floats
 from contourfit.images.collection import TrainingSet
 from contourfit.images.folds import Folds
 from contourfit.images.image import Image
-from contourfit.likelihoods.base import BaseLikelihood, class_samples, finite_costs
+from contourfit.likelihoods.base import LARGEST_COST, BaseLikelihood, class_samples, finite_costs
 
 #: No class is narrower than this share of the pooled variance, so a constant one still works.
 _VARIANCE_FLOOR = 1e-6
@@ -48,18 +49,10 @@ class Gaussian(BaseLikelihood):
         precisions = np.linalg.inv(covariances)
         square, linear = (precisions[1] - precisions[0]) / 2, -precisions[1] @ shift
         constant = (np.diff(np.linalg.slogdet(covariances)[1])[0] - linear @ shift) / 2
-        costs = np.full(image.shape, constant, np.float32)
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = [
-                (plane - float(mean)) / float(unit)
-                for plane, mean, unit in zip(image.planes, self.means_[0], units, strict=True)
-            ]
-            for i, value in enumerate(values):
-                factor = float(square[i, i]) * value + float(linear[i])
-                for j in range(i):
-                    factor += float(2 * square[i, j]) * values[j]
-                costs += np.multiply(factor, value, out=factor)
-        return finite_costs(costs)
+        channels = image.planes.reshape(image.n_channels, -1)
+        return quadratic.evaluate(
+            channels, self.means_[0], units, square, linear, constant, LARGEST_COST, n_threads
+        ).reshape(image.shape)
 
 
 class PoissonGaussian(BaseLikelihood):

@@ -1,0 +1,68 @@
+"""A quadratic in the channels of each pixel, a block at a time so that it is one pass."""
+
+from cython.parallel cimport prange, threadid
+
+import numpy as np
+
+cdef enum:
+    BLOCK = 1024  # pixels
+    PIXELS_PER_THREAD = 1 << 15  # at least; enough to outweigh waking it
+
+cdef struct Quadratic:
+    Py_ssize_t n_channels
+    const float *origin
+    const float *units
+    const float *square  # by rows
+    const float *linear
+    float constant, limit
+
+
+cdef void write_block(
+    Quadratic q, const float *pixels, Py_ssize_t stride, Py_ssize_t n, float *scratch, float *out
+) noexcept nogil:
+    cdef float *factors = scratch + q.n_channels * BLOCK
+    cdef float *values
+    cdef float origin, unit, weight, linear
+    cdef Py_ssize_t i, j, k
+    for k in range(n):
+        out[k] = q.constant
+    for i in range(q.n_channels):
+        values, origin, unit = scratch + i * BLOCK, q.origin[i], q.units[i]
+        weight, linear = q.square[i * q.n_channels + i], q.linear[i]
+        for k in range(n):
+            values[k] = (pixels[i * stride + k] - origin) / unit
+            factors[k] = weight * values[k] + linear
+        for j in range(i):
+            weight = 2 * q.square[i * q.n_channels + j]
+            for k in range(n):
+                factors[k] += weight * scratch[j * BLOCK + k]
+        for k in range(n):
+            out[k] += factors[k] * values[k]
+    for k in range(n):
+        out[k] = max(out[k] if out[k] < q.limit else q.limit, -q.limit)  # NaN gives the limit
+
+
+def evaluate(
+    const float[:, ::1] channels, origin, units, square, linear, float constant, float limit,
+    int n_threads,
+):
+    """Return x · square · x + linear · x + constant for x = (channels - origin) / units.
+
+    `square` is symmetric. Results are held within the limit, and one that overflowed is positive.
+    """
+    cdef Py_ssize_t n_channels = channels.shape[0], size = channels.shape[1], first
+    cdef const float[:, ::1] terms = np.array([origin, units, linear, *square], np.float32)
+    if (terms.shape[0], terms.shape[1]) != (3 + n_channels, n_channels):
+        raise ValueError("the model does not match the image's channels")
+    cdef Quadratic q = Quadratic(
+        n_channels, &terms[0, 0], &terms[1, 0], &terms[3, 0], &terms[2, 0], constant, limit
+    )
+    n_threads = max(1, min(n_threads, size // PIXELS_PER_THREAD))
+    cdef float[:, ::1] scratch = np.empty((n_threads, (n_channels + 1) * BLOCK), np.float32)
+    cdef float[::1] out = np.empty(size, np.float32)
+    for first in prange(0, size, BLOCK, nogil=True, num_threads=n_threads, schedule="static"):
+        write_block(
+            q, &channels[0, first], size, min(size - first, <Py_ssize_t>BLOCK),
+            &scratch[threadid(), 0], &out[first],
+        )
+    return out.base
