@@ -47,6 +47,10 @@ def region():
     images, masks = cf.datasets.frayed_nuclei(5, shape=(512, 512), noise=15)
     model, image = cf.ProbabilisticContour().fit(images, masks), images[0]
     crops = image.reshape(8, 64, 8, 64).swapaxes(1, 2).reshape(-1, 64, 64)
+    yield (
+        "Region, `fit` on five 512²",
+        lambda n_threads: cf.ProbabilisticContour(n_threads=n_threads).fit(images, masks),
+    )
     yield "Region, one 64²", predicting(model, crops[0])
     yield "Region, 512 of 64²", predicting(model, np.tile(crops, (8, 1, 1)))
     yield "Region, 512²", predicting(model, image)

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
-from contourfit._core.threads import map_threads, thread_count
+from contourfit._core.threads import map_images, thread_count
 from contourfit.images.collection import (
     Collection,
     Layout,
@@ -63,7 +63,7 @@ class ContourEstimator(BaseEstimator, ABC):
             return dice(labels, self._segment(image, threads).mask)
 
         indices = range(len(truths))
-        return float(np.mean(map_threads(score_one, indices, thread_count(self.n_threads))))
+        return float(np.mean(map_images(score_one, indices, thread_count(self.n_threads))))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -121,4 +121,4 @@ class ContourEstimator(BaseEstimator, ABC):
             return function(parse(batch.items[index], batch.name(index)), threads)
 
         indices = range(len(batch.items))
-        return batch.pack(map_threads(run, indices, thread_count(self.n_threads)))
+        return batch.pack(map_images(run, indices, thread_count(self.n_threads)))

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import contourfit as cf
 from contourfit._core.runtime import openmp_threads
-from contourfit._core.threads import thread_count
+from contourfit._core.threads import map_images, map_threads, thread_count
 
 FINGERPRINT = Path(__file__).with_name("fingerprint.py")
 
@@ -88,6 +88,17 @@ assert state() == before
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_fewer_items_than_threads_still_run_together():
+    meeting = threading.Barrier(3, timeout=30)
+
+    def meet(item, threads):
+        meeting.wait()
+        return item, threads
+
+    assert map_threads(meet, "abc", 8) == [("a", 2), ("b", 2), ("c", 2)]
+    assert map_images(lambda _, threads: threads, "abc", 8) == [8, 8, 8]
 
 
 def test_one_model_serves_many_threads(model, nuclei):

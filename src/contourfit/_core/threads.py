@@ -41,15 +41,25 @@ def thread_count(n_threads: int | None) -> int:
     return min(int(n_threads), _usable_cores())
 
 
+def map_images(
+    function: Callable[[Item, int], Result], images: Sequence[Item], n_threads: int
+) -> list[Result]:
+    """`map_threads`, for images of any size. A few run in turn, so that one is in memory."""
+    if len(images) < n_threads:
+        return [function(image, n_threads) for image in images]
+    return map_threads(function, images, n_threads)
+
+
 def map_threads(
     function: Callable[[Item, int], Result], items: Sequence[Item], n_threads: int
 ) -> list[Result]:
     """Return `function(item, threads)` for each item, in order.
 
-    Whole items are shared out where there are enough, since that needs no synchronisation.
-    Otherwise they run in turn, each on all the threads.
+    Whole items are shared out, since that needs no synchronisation. Where there are few, each
+    gets several of the threads.
     """
-    if n_threads == 1 or len(items) < n_threads:
+    n_workers = min(n_threads, len(items))
+    if n_workers <= 1:
         return [function(item, n_threads) for item in items]
     # The caller works too. Waking it for each result would cost as much as a small image does.
     pending = deque(enumerate(items))
@@ -63,12 +73,12 @@ def map_threads(
             except IndexError:
                 return
             try:
-                results[index] = function(item, 1)
+                results[index] = function(item, n_threads // n_workers)
             except Exception as error:
                 errors[index] = error
                 pending.clear()
 
-    helpers = [Thread(target=work) for _ in range(n_threads - 1)]
+    helpers = [Thread(target=work) for _ in range(n_workers - 1)]
     try:
         for helper in helpers:
             helper.start()

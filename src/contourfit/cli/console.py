@@ -11,7 +11,7 @@ from typing import TypeVar
 import click
 from sklearn.exceptions import ConvergenceWarning
 
-from contourfit._core.threads import map_threads, thread_count
+from contourfit._core.threads import map_images, thread_count
 from contourfit.files.names import printable
 from contourfit.files.reading import FileError
 
@@ -48,5 +48,5 @@ def run_batch(
 
         # FileModel reports these itself, with the file's name.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            map_threads(attempt, items, thread_count(n_threads))
+            map_images(attempt, items, thread_count(n_threads))
     return results, sorted(failures)
