@@ -17,7 +17,7 @@ def test_extremes(size, scale):
         assert np.isnan(extremes(values)).all()
 
 
-@pytest.mark.parametrize("shape", [(2, 2), (40, 64), (8, 10, 12)])
+@pytest.mark.parametrize("shape", [(2, 2), (40, 64), (200, 220), (8, 10, 12)])
 def test_levels_are_the_sorted_means_of_blocks(shape):
     planes = np.random.default_rng(0).normal(size=(2, *shape)).astype(np.float32)
     blocks = planes.reshape(2, *(n for size in shape for n in (size // 2, 2)))

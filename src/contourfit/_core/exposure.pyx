@@ -36,68 +36,94 @@ def extremes(const float[::1] values):
     return found.low, found.high
 
 
+cdef struct Grid:  # pairs of pixels along each axis. An image has one slice, which is not paired.
+    const Py_ssize_t *zs
+    const Py_ssize_t *ys
+    const Py_ssize_t *xs
+    Py_ssize_t n_zs, n_ys, n_xs
+
+
 cdef double zero_share_of_frame(
-    const float[:, :, :, ::1] planes, const uint8_t[:, :, ::1] inside, const Py_ssize_t[::1] zs,
-    const Py_ssize_t[::1] ys, const Py_ssize_t[::1] xs, bint is_volume,
+    const float[:, :, :, ::1] planes, const uint8_t[:, :, ::1] inside, Grid grid
 ) noexcept:
     """Among the grid's outermost pixels, those of the region that are zero in every channel."""
-    cdef Py_ssize_t i, j, k, z, step, channel, count = 0, zeros = 0, last = xs.shape[0] - 1
-    cdef bint outermost, is_zero
-    for i in range(zs.shape[0] if is_volume else 1):
-        z = zs[i] if is_volume else 0
-        for j in range(ys.shape[0]):
-            outermost = not 0 < j < ys.shape[0] - 1 or is_volume and not 0 < i < zs.shape[0] - 1
-            k, step = 0, 1 if outermost else last
-            while k <= last:
-                is_zero = inside is None or inside[z, ys[j], xs[k]] != 0
+    cdef Py_ssize_t i, j, k, channel, count = 0, zeros = 0
+    cdef bint on_face, is_zero
+    for i in range(grid.n_zs):
+        for j in range(grid.n_ys):
+            k, on_face = 0, not 0 < j < grid.n_ys - 1 or grid.n_zs > 1 and not 0 < i < grid.n_zs - 1
+            while k < grid.n_xs:
+                z, y, x = grid.zs[i], grid.ys[j], grid.xs[k]
+                is_zero = inside is None or inside[z, y, x] != 0
                 for channel in range(planes.shape[0]):
-                    is_zero &= planes[channel, z, ys[j], xs[k]] == 0
-                count, zeros, k = count + 1, zeros + is_zero, k + step
+                    is_zero &= planes[channel, z, y, x] == 0
+                count, zeros, k = count + 1, zeros + is_zero, k + (1 if on_face else grid.n_xs - 1)
     return <double>zeros / count
 
 
-def measure(const float[:, :, :, ::1] planes, valid, grid):
+cdef Py_ssize_t read_blocks(
+    const float[:, :, ::1] plane, const uint8_t[:, :, ::1] inside, Grid grid, int ndim,
+    float *means, float *roughnesses,
+) noexcept nogil:
+    """Describe each block that lies within the region, and count them.
+
+    The roughness is the response to a checkerboard, which is flat along any axis of one pixel.
+    """
+    cdef Py_ssize_t i, j, k, row, left, right, count = 0, n_rows = 1 << (ndim - 1)
+    cdef const float *values = &plane[0, 0, 0]
+    cdef const uint8_t *valid = NULL
+    cdef Py_ssize_t starts[4]
+    cdef double signs[4]
+    cdef double total, checker, share = 0.5 / n_rows, flip = -1 if plane.shape[2] > 1 else 1
+    if inside is not None:
+        valid = &inside[0, 0, 0]
+    for i in range(0, grid.n_zs, 2):
+        for j in range(0, grid.n_ys, 2):
+            for row in range(n_rows):
+                starts[row] = grid.zs[i + row // 2] * plane.shape[1] + grid.ys[j + row % 2]
+                starts[row] *= plane.shape[2]
+                signs[row] = -1 if row % 2 and plane.shape[1] > 1 else 1
+                signs[row] *= -1 if row // 2 and plane.shape[0] > 1 else 1
+            for k in range(0, grid.n_xs, 2):
+                total = checker = 0
+                for row in range(n_rows):
+                    left, right = starts[row] + grid.xs[k], starts[row] + grid.xs[k + 1]
+                    if valid and not (valid[left] and valid[right]):
+                        break
+                    total += <double>values[left] + values[right]
+                    checker += signs[row] * (values[left] + flip * values[right])
+                else:
+                    means[count], roughnesses[count] = share * total, share * fabs(checker)
+                    count += 1
+    return count
+
+
+def measure(const float[:, :, :, ::1] planes, const uint8_t[:, :, ::1] inside, pairs):
     """Return the fields of an `Exposure`.
 
-    `grid` has the pairs of pixels to read along each of the last two or three axes.
+    `pairs` has the pixels to read along each of the last two or three axes.
     """
-    cdef int ndim = len(grid)
-    cdef const Py_ssize_t[::1] zs = grid[0], ys = grid[ndim - 2], xs = grid[ndim - 1]
-    cdef const uint8_t[:, :, ::1] inside = valid
-    cdef Py_ssize_t n_channels = planes.shape[0], n_slabs = zs.shape[0] // 2 if ndim == 3 else 1
-    cdef Py_ssize_t count = n_slabs * (ys.shape[0] // 2) * (xs.shape[0] // 2)
-    cdef Py_ssize_t channel, i, j, k, z, y, x, corner, n_corners = 1 << ndim
-    cdef double total, checker, value
-    cdef double[8] signs
-    for corner in range(n_corners):  # a checkerboard, flat along any axis of one pixel
-        signs[corner] = 1
-        for k in range(ndim):
-            if corner >> k & 1 and planes.shape[3 - k] > 1:
-                signs[corner] *= -1
-    means = np.empty((2 * n_channels + 1, count), np.float32)
+    cdef int ndim = len(pairs)
+    cdef const Py_ssize_t[::1] zs = pairs[0], ys = pairs[ndim - 2], xs = pairs[ndim - 1]
+    cdef Py_ssize_t only_slice = 0, n_channels = planes.shape[0], channel, k
+    cdef Grid grid = Grid(&only_slice, &ys[0], &xs[0], 1, ys.shape[0], xs.shape[0])
+    if ndim == 3:
+        grid.zs, grid.n_zs = &zs[0], zs.shape[0]
+    cdef Py_ssize_t n_read = grid.n_zs * grid.n_ys * grid.n_xs, count = n_read >> ndim
+    means = np.empty((2 * n_channels + 1, count), np.float32)  # then roughnesses, then scratch
     cdef float[:, ::1] out = means
     for channel in range(n_channels):
-        count = 0
-        for i in range(n_slabs):
-            for j in range(ys.shape[0] // 2):
-                for k in range(xs.shape[0] // 2):
-                    total = checker = 0
-                    for corner in range(n_corners):
-                        z = zs[2 * i + (corner >> 2)] if ndim == 3 else 0
-                        y, x = ys[2 * j + (corner >> 1 & 1)], xs[2 * k + (corner & 1)]
-                        if inside is not None and not inside[z, y, x]:
-                            break
-                        value = planes[channel, z, y, x]
-                        total, checker = total + value, checker + signs[corner] * value
-                    else:
-                        out[channel, count] = total / n_corners
-                        out[n_channels + channel, count] = fabs(checker) / n_corners
-                        count += 1
+        levels_out, roughnesses = &out[channel, 0], &out[n_channels + channel, 0]
+        if n_read < BRIEF:  # NumPy sorts faster, but lets the GIL go
+            count = read_blocks(planes[channel], inside, grid, ndim, levels_out, roughnesses)
+            kernels.sort(levels_out, &out[2 * n_channels, 0], count)
+        else:
+            with nogil:
+                count = read_blocks(planes[channel], inside, grid, ndim, levels_out, roughnesses)
+            means[channel, :count].sort()
     if count == 0:
         return np.zeros((n_channels, 1), np.float32), (0.0, 0.0, 0.0), 0.0
     levels = means[:n_channels, :count]
-    for channel in range(n_channels):
-        kernels.sort(&out[channel, 0], &out[2 * n_channels, 0], count)
     cdef Py_ssize_t inner = count // 100, outer = min(3, inner)
     cdef double contrast = 0, extent = 0, noise = 0
     for channel in range(n_channels):
@@ -107,8 +133,8 @@ def measure(const float[:, :, :, ::1] planes, valid, grid):
     for channel in range(n_channels):
         for k in range(count):
             noise += min(<double>out[n_channels + channel, k], extent)
-    scales = noise * sqrt(n_corners) / (n_channels * count), contrast, extent
-    return levels, scales, zero_share_of_frame(planes, inside, zs, ys, xs, ndim == 3)
+    scales = noise * sqrt(1 << ndim) / (n_channels * count), contrast, extent
+    return levels, scales, zero_share_of_frame(planes, inside, grid)
 
 
 cdef Py_ssize_t count_padding(const float[:] row, double noise) noexcept:
