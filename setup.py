@@ -23,7 +23,14 @@ FLAGS = {
     "unix": ["-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"],
     "msvc": ["/O2", "/fp:precise", "/std:c11"],
 }
-AVX2_FLAGS = {"unix": ["-mavx2"], "msvc": ["/arch:AVX2"]}
+X86_FLAGS = {
+    "avx2": {"unix": ["-mavx2"], "msvc": ["/arch:AVX2"]},
+    "avx512": {
+        "unix": ["-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"],
+        "msvc": ["/arch:AVX512"],
+    },
+}
+GIL_FLAGS = {"unix": ["-include", "gil.h"], "msvc": ["/FIgil.h"]}
 OPENMP_FLAGS = {"unix": ["-fopenmp"], "msvc": ["/openmp"]}
 
 
@@ -39,8 +46,8 @@ class BuildCore(build_ext):
     def build_extension(self, ext: Extension) -> None:
         variants: dict[str, list[str]] = {"baseline": []}
         if sysconfig.get_platform().endswith(("x86_64", "amd64")):
-            variants["avx2"] = AVX2_FLAGS[self.family]
-            ext.define_macros.append(("CF_HAS_AVX2", "1"))
+            variants |= {name: flags[self.family] for name, flags in X86_FLAGS.items()}
+            ext.define_macros.append(("CF_X86_64", "1"))
         source = KERNELS / f"{ext.name.rpartition('.')[2]}.c"
         if source.exists():
             for name, flags in variants.items():
@@ -50,7 +57,7 @@ class BuildCore(build_ext):
                     macros=[*ext.define_macros, ("CF_ISA", name)],
                     extra_postargs=FLAGS[self.family] + flags,
                 )
-        ext.extra_compile_args = FLAGS[self.family] + self.openmp
+        ext.extra_compile_args = FLAGS[self.family] + GIL_FLAGS[self.family] + self.openmp
         ext.extra_link_args = self.openmp if self.family == "unix" else []
         super().build_extension(ext)
 

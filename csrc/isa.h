@@ -40,42 +40,59 @@ CF_INLINE float cf_logistic(float x)
     return 1 / (1 + odds_against);
 }
 
-/* CONTOURFIT_ISA=baseline turns AVX2 off, so that one machine can test both builds. */
-static inline int cf_use_avx2(void)
+enum { CF_BASELINE, CF_AVX2, CF_AVX512 };
+
+/* AVX-512 is used only beside VBMI2: the CPUs from before that slow their clocks for it. */
+static inline int cf_widest_isa(void)
 {
-#ifdef CF_HAS_AVX2
-    const char *forced = getenv("CONTOURFIT_ISA");
-    if (forced && strcmp(forced, "baseline") == 0)
-        return 0;
-#ifdef _MSC_VER
+#if !defined(CF_X86_64)
+    return CF_BASELINE;
+#elif defined(_MSC_VER)
     int basic[4], extended[4];
     __cpuid(basic, 1);
     __cpuidex(extended, 7, 0);
-    const int system_saves_avx_state = (basic[2] >> 27 & 1) && (_xgetbv(0) & 6) == 6;
-    return system_saves_avx_state && (extended[1] >> 5 & 1);
+    const unsigned saved_state = basic[2] >> 27 & 1 ? (unsigned)_xgetbv(0) : 0;
+    if ((saved_state & 0xE6) == 0xE6 && extended[2] >> 6 & 1)
+        return CF_AVX512;
+    return (saved_state & 6) == 6 && extended[1] >> 5 & 1 ? CF_AVX2 : CF_BASELINE;
 #else
-    return __builtin_cpu_supports("avx2") != 0;
+    return __builtin_cpu_supports("avx512vbmi2") ? CF_AVX512
+           : __builtin_cpu_supports("avx2")      ? CF_AVX2
+                                                 : CF_BASELINE;
 #endif
-#else
-    return 0;
-#endif
+}
+
+static inline const char *cf_isa_name(int isa)
+{
+    return isa == CF_AVX512 ? "avx512" : isa == CF_AVX2 ? "avx2" : "baseline";
+}
+
+/* CONTOURFIT_ISA may name a narrower one, so that one machine can test every build. */
+static inline int cf_isa(void)
+{
+    const char *limit = getenv("CONTOURFIT_ISA");
+    int isa = CF_BASELINE;
+    while (isa < cf_widest_isa() && !(limit && strcmp(limit, cf_isa_name(isa)) == 0))
+        isa++;
+    return isa;
 }
 
 #define CF_JOIN_EXPANDED(table, isa) table##_##isa
 #define CF_JOIN(table, isa) CF_JOIN_EXPANDED(table, isa)
 #define CF_DEFINE_KERNELS(table) const table CF_JOIN(table, CF_ISA)
 
-#ifdef CF_HAS_AVX2
-#define CF_WIDEST(table) table##_avx2
+#ifdef CF_X86_64
+#define CF_BUILDS(prefix, table) prefix table##_baseline, prefix table##_avx2, prefix table##_avx512
 #else
-#define CF_WIDEST(table) table##_baseline
+#define CF_BUILDS(prefix, table) prefix table##_baseline
 #endif
 
-#define CF_DECLARE_KERNELS(table)                                     \
-    extern const table table##_baseline, CF_WIDEST(table);            \
-    static inline const table *table##_select(void)                   \
-    {                                                                 \
-        return cf_use_avx2() ? &CF_WIDEST(table) : &table##_baseline; \
+#define CF_DECLARE_KERNELS(table)                      \
+    extern const table CF_BUILDS(, table);             \
+    static inline const table *table##_select(void)    \
+    {                                                  \
+        const table *builds[] = {CF_BUILDS(&, table)}; \
+        return builds[cf_isa()];                       \
     }
 
 #endif

@@ -3,7 +3,9 @@
 #include <math.h>
 
 /* Compilers do not keep a tile of plain floats in registers, so the vectors are spelled out. */
-#if defined(__GNUC__) && defined(__AVX2__)
+#if defined(__GNUC__) && defined(__AVX512F__)
+typedef float lanes __attribute__((vector_size(64), aligned(4), may_alias));
+#elif defined(__GNUC__) && defined(__AVX2__)
 typedef float lanes __attribute__((vector_size(32), aligned(4), may_alias));
 #elif defined(__GNUC__)
 typedef float lanes __attribute__((vector_size(16), aligned(4), may_alias));
@@ -11,7 +13,11 @@ typedef float lanes __attribute__((vector_size(16), aligned(4), may_alias));
 typedef float lanes;
 #endif
 
-enum { LANES = sizeof(lanes) / sizeof(float), TILE_ROWS = CF_INPUT_MULTIPLE, TILE_VECTORS = 2 };
+enum {
+    LANES = sizeof(lanes) / sizeof(float),
+    TILE_ROWS = CF_INPUT_MULTIPLE,
+    TILE_VECTORS = LANES < CF_UNITS ? 2 : 1,
+};
 
 static const float SURE = 5; /* log odds: wrong once in 150 */
 
@@ -66,7 +72,7 @@ static void add_outputs(const float *parameters, ptrdiff_t n_inputs, const float
                         ptrdiff_t stride, float *restrict outputs)
 {
     const cf_fixed_rows *fixed = (const cf_fixed_rows *)parameters;
-    _Alignas(32) float first[CF_UNITS * CF_PIXEL_MULTIPLE], second[CF_UNITS * CF_PIXEL_MULTIPLE];
+    _Alignas(64) float first[CF_UNITS * CF_PIXEL_MULTIPLE], second[CF_UNITS * CF_PIXEL_MULTIPLE];
     pixel_layer(first_weights(parameters), fixed->first_biases, inputs, stride, n_inputs, first);
     pixel_layer(fixed->second_weights, fixed->second_biases, first, CF_PIXEL_MULTIPLE, CF_UNITS,
                 second);
@@ -132,9 +138,9 @@ static void gradient(const float *parameters, ptrdiff_t n_inputs, const float *s
 {
     const cf_fixed_rows *fixed = (const cf_fixed_rows *)parameters;
     cf_fixed_rows *fixed_gradient = memset(gradient, 0, sizeof(cf_fixed_rows));
-    _Alignas(32) float first[CF_BATCH * CF_UNITS], first_slopes[CF_BATCH * CF_UNITS];
-    _Alignas(32) float second[CF_BATCH * CF_UNITS], second_slopes[CF_BATCH * CF_UNITS];
-    _Alignas(32) float errors[CF_BATCH], transposed[CF_UNITS * CF_UNITS];
+    _Alignas(64) float first[CF_BATCH * CF_UNITS], first_slopes[CF_BATCH * CF_UNITS];
+    _Alignas(64) float second[CF_BATCH * CF_UNITS], second_slopes[CF_BATCH * CF_UNITS];
+    _Alignas(64) float errors[CF_BATCH], transposed[CF_UNITS * CF_UNITS];
 
     sample_layer(first_weights(parameters), fixed->first_biases, samples, n_inputs, first);
     sample_layer(fixed->second_weights, fixed->second_biases, first, CF_UNITS, second);

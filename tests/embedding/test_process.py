@@ -56,14 +56,15 @@ def memory_in_use():
     return [int(count) * os.sysconf("SC_PAGE_SIZE") for count in pages]
 
 
-def test_every_instruction_set_and_thread_count_gives_the_same_bits():
-    environment = os.environ | {"CONTOURFIT_ISA": "baseline", "OMP_NUM_THREADS": "1"}
+@pytest.mark.parametrize("isa", ["baseline", "avx2"])
+def test_every_instruction_set_and_thread_count_gives_the_same_bits(isa):
+    environment = os.environ | {"CONTOURFIT_ISA": isa, "OMP_NUM_THREADS": "1"}
     output = subprocess.check_output([sys.executable, FINGERPRINT], env=environment, text=True)
-    baseline = dict(line.split(": ") for line in output.splitlines())
-    assert baseline["instruction set"].startswith("baseline")
-    assert baseline["threads"] == "1" or baseline["OpenMP"] != "yes"
+    narrow = dict(line.split(": ") for line in output.splitlines())
+    assert narrow["instruction set"].startswith((isa, "baseline"))
+    assert narrow["threads"] == "1" or narrow["OpenMP"] != "yes"
     widest = runpy.run_path(str(FINGERPRINT))["fingerprints"](n_threads=2)
-    assert widest == {name: baseline[name] for name in widest}
+    assert widest == {name: narrow[name] for name in widest}
 
 
 @needs_linux

@@ -1,5 +1,5 @@
-# A simple pass over fewer pixels than this keeps the GIL. In a batch, letting it go would cost
-# two switches of thread, each of which takes longer than the work.
+# A simple pass over fewer pixels than this keeps the GIL. In a batch, handing it over and back
+# would take longer than the work.
 cdef enum:
     BRIEF = 1 << 14
 

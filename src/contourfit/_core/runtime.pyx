@@ -1,7 +1,10 @@
 """What the compiled core was built with, and what it may use."""
 
+from cpython.pycapsule cimport PyCapsule_New
+
 cdef extern from "isa.h":
-    bint cf_use_avx2()
+    int cf_isa()
+    const char *cf_isa_name(int)
 
 cdef extern from *:
     """
@@ -14,7 +17,10 @@ cdef extern from *:
     """
     int CF_OPENMP_THREADS
 
-INSTRUCTION_SET = "avx2" if cf_use_avx2() else "baseline"
+INSTRUCTION_SET = cf_isa_name(cf_isa()).decode()
+
+cdef long gil_taken = 0  # see csrc/gil.h
+GIL_TAKEN = PyCapsule_New(&gil_taken, "contourfit._core.runtime.GIL_TAKEN", NULL)
 
 
 def openmp_threads():
