@@ -43,14 +43,14 @@ static enum metric metric_of(const cf_grid *g)
     return g->sigma == 1 && g->slope[0] * g->slope[1] * g->slope[2] == 1 ? PLAIN : SPACED;
 }
 
-#define FOR_METRIC(body, g, layer, ndim)                              \
-    (metric_of(g) == PLAIN    ? body(*g, layer, (form){ndim, PLAIN})  \
-     : metric_of(g) == SPACED ? body(*g, layer, (form){ndim, SPACED}) \
-                              : body(*g, layer, (form){ndim, WEIGHTED}))
+#define FOR_METRIC(body, g, block, ndim)                              \
+    (metric_of(g) == PLAIN    ? body(*g, block, (form){ndim, PLAIN})  \
+     : metric_of(g) == SPACED ? body(*g, block, (form){ndim, SPACED}) \
+                              : body(*g, block, (form){ndim, WEIGHTED}))
 
 /* Calls `body` with a constant form, and a copy of the grid that its stores cannot alias. */
-#define SPECIALISE(body, g, layer) \
-    (g->ndim == 2 ? FOR_METRIC(body, g, layer, 2) : FOR_METRIC(body, g, layer, 3))
+#define SPECIALISE(body, g, block) \
+    (g->ndim == 2 ? FOR_METRIC(body, g, block, 2) : FOR_METRIC(body, g, block, 3))
 
 CF_INLINE float slope(const cf_grid *g, int axis, form f)
 {
@@ -90,25 +90,25 @@ CF_INLINE float reduced_cost(const cf_grid *g, ptrdiff_t i, form f)
 
 /* Lists of runs ------------------------------------------------------------------------------- */
 
-CF_INLINE ptrdiff_t first_run(const cf_grid *g, ptrdiff_t layer)
+CF_INLINE ptrdiff_t first_run(const cf_grid *g, ptrdiff_t block)
 {
-    return layer * (g->layer_size / CF_RUN);
+    return block * (g->block_size / CF_RUN);
 }
 
-CF_INLINE ptrdiff_t listed_run(const cf_grid *g, ptrdiff_t layer, ptrdiff_t entry)
+CF_INLINE ptrdiff_t listed_run(const cf_grid *g, ptrdiff_t block, ptrdiff_t entry)
 {
-    return first_run(g, layer) + g->listed[first_run(g, layer) + entry];
+    return first_run(g, block) + g->listed[first_run(g, block) + entry];
 }
 
-static void list_runs(const cf_grid g, ptrdiff_t layer, const uint8_t *chosen)
+static void list_runs(const cf_grid g, ptrdiff_t block, const uint8_t *chosen)
 {
-    const ptrdiff_t first = first_run(&g, layer);
+    const ptrdiff_t first = first_run(&g, block);
     ptrdiff_t count = 0;
-    for (ptrdiff_t run = 0; run < g.layer_size / CF_RUN; run++) {
+    for (ptrdiff_t run = 0; run < g.block_size / CF_RUN; run++) {
         g.listed[first + count] = (uint32_t)run;
         count += chosen[first + run];
     }
-    g.layers[layer].n_listed = count;
+    g.blocks[block].n_listed = count;
 }
 
 /* Whether a run is marked, or one that touches it along its whole length. */
@@ -118,28 +118,28 @@ CF_INLINE uint8_t any_along(const cf_grid *g, const uint8_t *marked, ptrdiff_t r
     return marked[run] | marked[run - y] | marked[run + y] | marked[run - z] | marked[run + z];
 }
 
-static void activate(const cf_grid *grid, ptrdiff_t layer)
+static void activate(const cf_grid *grid, ptrdiff_t block)
 {
     const cf_grid g = *grid;
     const uint8_t stays = !g.may_rest;
-    const ptrdiff_t end = first_run(&g, layer + 1);
+    const ptrdiff_t end = first_run(&g, block + 1);
     VECTORISE
-    for (ptrdiff_t run = first_run(&g, layer); run < end; run++)
+    for (ptrdiff_t run = first_run(&g, block); run < end; run++)
         g.active[run] = g.inside[run] & (any_along(&g, g.unsettled, run) | (stays & g.active[run]));
-    list_runs(g, layer, g.active);
+    list_runs(g, block, g.active);
 }
 
 /* The iteration ------------------------------------------------------------------------------- */
 
-CF_INLINE void descend_runs(const cf_grid g, ptrdiff_t layer, form f)
+CF_INLINE void descend_runs(const cf_grid g, ptrdiff_t block, form f)
 {
     const float zero = OPAQUE_ZERO, one = OPAQUE_ONE;
     float squared_norm = 0;
     for (int k = 0; k < f.ndim; k++)
         squared_norm += 4 * slope(&g, k, f) * slope(&g, k, f);
     const float tau = STEP_PRODUCT / (g.sigma * squared_norm);
-    for (ptrdiff_t entry = 0, n = g.layers[layer].n_listed; entry < n; entry++) {
-        const ptrdiff_t first = listed_run(&g, layer, entry) * CF_RUN;
+    for (ptrdiff_t entry = 0, n = g.blocks[block].n_listed; entry < n; entry++) {
+        const ptrdiff_t first = listed_run(&g, block, entry) * CF_RUN;
         EACH_LANE(lane) {
             const ptrdiff_t i = first + lane;
             const float old = g.state[i], stepped = old - tau * reduced_cost(&g, i, f);
@@ -150,11 +150,11 @@ CF_INLINE void descend_runs(const cf_grid g, ptrdiff_t layer, form f)
     }
 }
 
-CF_INLINE void ascend_runs(const cf_grid g, ptrdiff_t layer, form f)
+CF_INLINE void ascend_runs(const cf_grid g, ptrdiff_t block, form f)
 {
     const float one = OPAQUE_ONE, sigma = f.metric == PLAIN ? 1.0f : g.sigma;
-    for (ptrdiff_t entry = 0, n = g.layers[layer].n_listed; entry < n; entry++) {
-        const ptrdiff_t run = listed_run(&g, layer, entry);
+    for (ptrdiff_t entry = 0, n = g.blocks[block].n_listed; entry < n; entry++) {
+        const ptrdiff_t run = listed_run(&g, block, entry);
         const float *end = row_end(&g, run);
         EACH_LANE(lane) {
             const ptrdiff_t i = run * CF_RUN + lane;
@@ -171,8 +171,8 @@ CF_INLINE void ascend_runs(const cf_grid g, ptrdiff_t layer, form f)
     }
 }
 
-static void descend(const cf_grid *g, ptrdiff_t layer) { SPECIALISE(descend_runs, g, layer); }
-static void ascend(const cf_grid *g, ptrdiff_t layer) { SPECIALISE(ascend_runs, g, layer); }
+static void descend(const cf_grid *g, ptrdiff_t block) { SPECIALISE(descend_runs, g, block); }
+static void ascend(const cf_grid *g, ptrdiff_t block) { SPECIALISE(ascend_runs, g, block); }
 
 /* The duality gap ----------------------------------------------------------------------------- */
 
@@ -206,42 +206,42 @@ CF_INLINE void measure_run(const cf_grid *g, ptrdiff_t run, float *gap, float *l
     }
 }
 
-CF_INLINE void measure_runs(const cf_grid g, ptrdiff_t layer, form f)
+CF_INLINE void measure_runs(const cf_grid g, ptrdiff_t block, form f)
 {
     enum { GROUP = 16 }; /* putting off the sums lets the CPU overlap the runs of a group */
     float gap[GROUP][CF_RUN], length[GROUP][CF_RUN];
-    for (ptrdiff_t done = 0, n = g.layers[layer].n_listed; done < n; done += GROUP) {
+    for (ptrdiff_t done = 0, n = g.blocks[block].n_listed; done < n; done += GROUP) {
         const ptrdiff_t count = n - done < GROUP ? n - done : GROUP;
         for (ptrdiff_t j = 0; j < count; j++)
-            measure_run(&g, listed_run(&g, layer, done + j), gap[j], length[j], f);
+            measure_run(&g, listed_run(&g, block, done + j), gap[j], length[j], f);
         for (ptrdiff_t j = 0; j < count; j++) {
-            const ptrdiff_t run = listed_run(&g, layer, done + j);
+            const ptrdiff_t run = listed_run(&g, block, done + j);
             g.gap[run] = sum_lanes(gap[j]);
             g.perimeter[run] = sum_lanes(length[j]);
         }
     }
 }
 
-static void measure(const cf_grid *grid, ptrdiff_t layer)
+static void measure(const cf_grid *grid, ptrdiff_t block)
 {
     const cf_grid g = *grid;
-    const ptrdiff_t first = first_run(&g, layer), end = first_run(&g, layer + 1);
+    const ptrdiff_t first = first_run(&g, block), end = first_run(&g, block + 1);
     VECTORISE
     for (ptrdiff_t run = first; run < end; run++)
         g.changed[run] =
             g.inside[run] & (any_along(&g, g.active, run) | g.active[run - 1] | g.active[run + 1]);
-    list_runs(g, layer, g.changed);
-    if (g.layers[layer].n_listed == 0)
+    list_runs(g, block, g.changed);
+    if (g.blocks[block].n_listed == 0)
         return;
-    SPECIALISE(measure_runs, grid, layer);
+    SPECIALISE(measure_runs, grid, block);
     double gap = 0, perimeter = 0;
     for (ptrdiff_t run = first; run < end; run++) {
         g.unsettled[run] = g.gap[run] > g.settled_gap * g.perimeter[run];
         gap += g.gap[run];
         perimeter += g.perimeter[run];
     }
-    g.layers[layer].gap = gap;
-    g.layers[layer].perimeter = perimeter;
+    g.blocks[block].gap = gap;
+    g.blocks[block].perimeter = perimeter;
 }
 
 /* To and from the caller's arrays ------------------------------------------------------------- */
@@ -249,7 +249,7 @@ static void measure(const cf_grid *grid, ptrdiff_t layer)
 /* Where the row that starts at pixel `at` starts in the caller's arrays, or -1 if it is padding. */
 static ptrdiff_t source_of(const cf_grid *g, ptrdiff_t at)
 {
-    const ptrdiff_t offset = at - g->layer_size;
+    const ptrdiff_t offset = at - g->origin;
     const ptrdiff_t z = offset / g->stride[2], y = offset % g->stride[2] / g->stride[1];
     if (offset < 0 || z >= g->size[2] || y >= g->size[1])
         return -1;
@@ -285,13 +285,13 @@ static void load_row(const cf_grid g, ptrdiff_t at, ptrdiff_t source)
     g.ends_row[(at + width - 1) / CF_RUN] = 1;
 }
 
-static void load(const cf_grid *g, ptrdiff_t layer)
+static void load(const cf_grid *g, ptrdiff_t block)
 {
-    const ptrdiff_t first = layer * g->layer_size, run = first_run(g, layer);
-    const size_t n_bytes = g->layer_size * sizeof(float), n_runs = g->layer_size / CF_RUN;
+    const ptrdiff_t first = block * g->block_size, run = first_run(g, block);
+    const size_t n_bytes = g->block_size * sizeof(float), n_runs = g->block_size / CF_RUN;
     memset(g->inside + run, 0, n_runs);
     memset(g->ends_row + run, 0, n_runs);
-    for (ptrdiff_t at = first; at < first + g->layer_size; at += g->stride[1]) {
+    for (ptrdiff_t at = first; at < first + g->block_size; at += g->stride[1]) {
         const ptrdiff_t source = source_of(g, at);
         if (source >= 0)
             load_row(*g, at, source);
@@ -312,8 +312,8 @@ static void load(const cf_grid *g, ptrdiff_t layer)
     memset(g->unsettled + run, 0, n_runs);
     memset(g->gap + run, 0, n_runs * sizeof(float));
     memset(g->perimeter + run, 0, n_runs * sizeof(float));
-    g->layers[layer] = (cf_layer){0};
-    list_runs(*g, layer, g->active);
+    g->blocks[block] = (cf_block){0};
+    list_runs(*g, block, g->active);
 }
 
 CF_INLINE void add_pixel(const cf_arrays *out, ptrdiff_t i, double *data, double *area)
@@ -322,12 +322,12 @@ CF_INLINE void add_pixel(const cf_arrays *out, ptrdiff_t i, double *data, double
     *area += out->field[i];
 }
 
-static void store(const cf_grid *grid, ptrdiff_t layer)
+static void store(const cf_grid *grid, ptrdiff_t block)
 {
     const cf_grid g = *grid;
-    const ptrdiff_t first = layer * g.layer_size, width = g.size[0];
+    const ptrdiff_t first = block * g.block_size, width = g.size[0];
     double data[CF_RUN] = {0}, area[CF_RUN] = {0};
-    for (ptrdiff_t at = first; at < first + g.layer_size; at += g.stride[1]) {
+    for (ptrdiff_t at = first; at < first + g.block_size; at += g.stride[1]) {
         const ptrdiff_t source = source_of(&g, at);
         if (source < 0)
             continue;
@@ -344,8 +344,8 @@ static void store(const cf_grid *grid, ptrdiff_t layer)
             add_pixel(&g.arrays, source + x, data + x % CF_RUN, area + x % CF_RUN);
     }
     for (int lane = 0; lane < CF_RUN; lane++) {
-        g.layers[layer].data += data[lane];
-        g.layers[layer].area += area[lane];
+        g.blocks[block].data += data[lane];
+        g.blocks[block].area += area[lane];
     }
 }
 

@@ -5,7 +5,8 @@
  *
  * The copy is cut into *runs* of CF_RUN pixels, which are iterated or skipped as a whole, and into
  * *layers* of whole rows (2-D) or planes (3-D), so that a pixel's neighbours are at most one layer
- * away. The first and the last layer are padding.
+ * away. The first and the last layer are padding, as is the first row of each plane of a volume.
+ * A kernel does one *block*: a layer or, where that is one large plane, some of its rows.
  */
 #ifndef CF_PRIMAL_DUAL_H
 #define CF_PRIMAL_DUAL_H
@@ -26,12 +27,13 @@ typedef struct {
 typedef struct {
     double gap, perimeter, data, area;
     ptrdiff_t n_listed;
-} cf_layer;
+} cf_block;
 
 typedef struct {
     /* Axis 0 is x, the fastest. An image has size[2] = 1 and slope[2] = 1. */
     int ndim;
-    ptrdiff_t size[3], stride[3], layer_size, n_pixels;
+    ptrdiff_t size[3], stride[3], layer_size, block_size, n_pixels;
+    ptrdiff_t origin; /* where the image's first pixel is */
     float slope[3]; /* the finest spacing over the axis's own */
 
     cf_arrays arrays;
@@ -45,21 +47,21 @@ typedef struct {
     /* Per pixel. `state` is u and then each axis's dual variable p, `n_pixels` apart. */
     float *state, *extrapolated, *cost, *weight;
 
-    /* Per run. Each layer's share of `listed` starts with the runs that it is now visiting. */
+    /* Per run. Each block's share of `listed` starts with the runs that it is now visiting. */
     uint8_t *inside, *ends_row, *unsettled, *active, *changed;
     float *gap, *perimeter;
     uint32_t *listed;
 
-    cf_layer *layers;
+    cf_block *blocks;
 } cf_grid;
 
-typedef void (*cf_kernel)(const cf_grid *grid, ptrdiff_t layer);
+typedef void (*cf_kernel)(const cf_grid *grid, ptrdiff_t block);
 
 typedef struct {
     cf_kernel load;     /* fill the grid from the caller's arrays, with every run active */
     cf_kernel activate; /* choose the runs to iterate: the unsettled ones and those along them */
-    cf_kernel descend;  /* step u; reads the layer behind */
-    cf_kernel ascend;   /* step p; reads the layer ahead */
+    cf_kernel descend;  /* step u; reads the pixels behind */
+    cf_kernel ascend;   /* step p; reads the pixels ahead */
     cf_kernel measure;  /* update the gap and perimeter where they can have changed; reads both */
     cf_kernel store;    /* write out u, sum its data term and area, and replace it by the costs */
 } cf_primal_dual;

@@ -65,7 +65,7 @@ def test_a_c_program_segments_its_own_buffer(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reserves address space with mmap")
 def test_the_solver_kernels_index_past_32_bits(tmp_path):
-    source = Path(__file__).with_name("far_layers.c")
+    source = Path(__file__).with_name("far_blocks.c")
     run("cc", source, f"-I{ROOT / 'csrc'}", "-lm", "-o", tmp_path / "program")
     near, far = (run(tmp_path / "program", str(rows)) for rows in (8, 2**28))
     assert far == near

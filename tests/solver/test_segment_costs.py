@@ -36,6 +36,20 @@ def test_one_thread_may_also_work_in_slabs(noisy_costs):
     assert_same(one, three)
 
 
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_wide_planes_swept_in_strips_give_the_same_bits_as_narrow_ones(noisy_costs, n_threads):
+    cost = noisy_costs((30, 151, 40))
+    wide, valid = (np.pad(x, [(0, 0), (0, 0), (0, 380)]) for x in (cost, np.ones(cost.shape, bool)))
+    narrow = strips = None
+    for weight in (0.6, 0.7):
+        narrow = solve(cost, weight, spacing=(1.0,) * 3, start=narrow)
+        strips = solve(
+            wide, weight, spacing=(1.0,) * 3, valid=valid, start=strips, n_threads=n_threads
+        )
+        assert np.array_equal(strips.field[..., :40], narrow.field)
+        assert np.array_equal(strips.cost[..., :40], cost)
+
+
 def test_calls_from_many_threads_agree(noisy_costs):
     cost = noisy_costs((200, 200))
     with ThreadPoolExecutor(8) as pool:

@@ -15,7 +15,7 @@ cdef extern from "primal_dual.h" nogil:
         float *field
         uint8_t *mask
 
-    ctypedef struct cf_layer:
+    ctypedef struct cf_block:
         double gap, perimeter, data, area
         Py_ssize_t n_listed
 
@@ -23,7 +23,7 @@ cdef extern from "primal_dual.h" nogil:
         int ndim
         Py_ssize_t size[3]
         Py_ssize_t stride[3]
-        Py_ssize_t layer_size, n_pixels
+        Py_ssize_t layer_size, block_size, n_pixels, origin
         float slope[3]
         cf_arrays arrays
         const float *start_dual
@@ -41,9 +41,9 @@ cdef extern from "primal_dual.h" nogil:
         float *gap
         float *perimeter
         uint32_t *listed
-        cf_layer *layers
+        cf_block *blocks
 
-    ctypedef void (*cf_kernel)(const cf_grid *grid, Py_ssize_t layer) noexcept nogil
+    ctypedef void (*cf_kernel)(const cf_grid *grid, Py_ssize_t block) noexcept nogil
 
     ctypedef struct cf_primal_dual:
         cf_kernel load, activate, descend, ascend, measure, store

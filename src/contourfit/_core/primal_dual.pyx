@@ -1,6 +1,6 @@
 """Drives the primal-dual kernels: lays out the grid, plans the batches and decides when to stop.
 
-csrc/primal_dual.h explains runs and layers.
+csrc/primal_dual.h explains runs, layers and blocks.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
@@ -10,9 +10,9 @@ from libc.stdlib cimport free, malloc
 
 from contourfit._core.arena cimport start_of
 from contourfit._core.grid cimport (
-    CF_RUN, cf_arrays, cf_grid, cf_layer, cf_primal_dual, cf_primal_dual_select
+    CF_RUN, cf_arrays, cf_block, cf_grid, cf_primal_dual, cf_primal_dual_select
 )
-from contourfit._core.sweeps cimport MOST_STAGES, Plan, add_stage, run_stages
+from contourfit._core.sweeps cimport MOST_STAGES, STRIP_BLOCKS, Plan, add_stage, run_stages
 
 import numpy as np
 
@@ -20,7 +20,7 @@ cdef const cf_primal_dual *kernels = cf_primal_dual_select()
 
 cdef enum:
     CACHE_LINE = 64
-    LAYER_PIXELS = 1024  # at least; enough to outweigh the call of a kernel
+    BLOCK_PIXELS = 1024  # at least; enough to outweigh the call of a kernel
     PIXELS_PER_THREAD = 16384  # at least; enough to outweigh waking it
     SHORTEST_BATCH = 6  # iterations between two measurements of the gap
     LONGEST_BATCH = (MOST_STAGES - 2) // 2
@@ -33,9 +33,8 @@ cdef inline Py_ssize_t round_up(Py_ssize_t value, Py_ssize_t step) noexcept nogi
     return (value + step - 1) // step * step
 
 
-cdef inline Py_ssize_t count_layers(const cf_grid *grid) noexcept nogil:
-    """Leaves out the two layers of padding, so that the others are numbered from 1."""
-    return grid.n_pixels // grid.layer_size - 2
+cdef inline Py_ssize_t count_blocks(const cf_grid *grid) noexcept nogil:
+    return grid.n_pixels // grid.block_size
 
 
 cdef cf_grid shape_grid(const Problem *problem) noexcept nogil:
@@ -48,7 +47,11 @@ cdef cf_grid shape_grid(const Problem *problem) noexcept nogil:
     grid.stride[0] = 1
     grid.stride[1] = round_up(grid.size[0], CF_RUN)
     grid.stride[2] = grid.stride[1] * (grid.size[1] + 1)
-    grid.layer_size = round_up(LAYER_PIXELS, grid.stride[last])
+    grid.block_size = grid.layer_size = round_up(BLOCK_PIXELS, grid.stride[last])
+    if grid.ndim == 3 and grid.layer_size > 2 * STRIP_BLOCKS * BLOCK_PIXELS:
+        grid.block_size = round_up(BLOCK_PIXELS, grid.stride[1])
+        grid.layer_size = grid.stride[2] = round_up(grid.stride[2], grid.block_size)
+    grid.origin = grid.layer_size + (grid.stride[1] if grid.ndim == 3 else 0)
     grid.n_pixels = round_up(grid.size[last] * grid.stride[last], grid.layer_size)
     grid.n_pixels += 2 * grid.layer_size
     grid.arrays = cf_arrays(
@@ -68,7 +71,7 @@ cdef size_t place_kept(cf_grid *grid, void *memory) noexcept nogil:
     """Place what outlasts the iteration in `memory`, and return the bytes needed."""
     cdef uintptr_t cursor = <uintptr_t>memory
     grid.state = <float *>take(&cursor, (1 + grid.ndim) * grid.n_pixels * sizeof(float))
-    grid.layers = <cf_layer *>take(&cursor, (count_layers(grid) + 2) * sizeof(cf_layer))
+    grid.blocks = <cf_block *>take(&cursor, count_blocks(grid) * sizeof(cf_block))
     return cursor - <uintptr_t>memory + CACHE_LINE
 
 
@@ -94,7 +97,9 @@ cdef size_t place_scratch(cf_grid *grid, void *memory) noexcept nogil:
 
 cdef Plan empty_plan(const cf_grid *grid) noexcept nogil:
     cdef Plan plan
-    plan.grid, plan.n_layers, plan.n_pixels = grid, count_layers(grid), grid.n_pixels
+    plan.grid, plan.n_pixels = grid, grid.n_pixels
+    plan.n_layers = grid.n_pixels // grid.layer_size - 2
+    plan.layer_blocks = grid.layer_size // grid.block_size
     plan.interrupted, plan.context, plan.n_stages = NULL, NULL, 0
     return plan
 
@@ -120,6 +125,7 @@ cdef double cost_unit(const Problem *problem) noexcept nogil:
 cdef void begin(const Problem *problem, cf_grid *grid, Plan *plan) noexcept nogil:
     """Load the problem in units where the typical weight is 1, and measure the starting point."""
     cdef int axis
+    cdef Py_ssize_t block
     grid.slope[2] = 1
     for axis in range(grid.ndim):
         grid.slope[axis] = finest_spacing(problem) / problem.spacing[grid.ndim - 1 - axis]
@@ -131,8 +137,9 @@ cdef void begin(const Problem *problem, cf_grid *grid, Plan *plan) noexcept nogi
     grid.settled_gap = 0.75 * problem.tol
     if problem.weight == 0:  # the cold start, a threshold, is the answer
         grid.arrays.start = grid.start_dual = NULL
-    kernels.load(grid, 0)
-    kernels.load(grid, count_layers(grid) + 1)
+    for block in range(plan.layer_blocks):
+        kernels.load(grid, block)
+        kernels.load(grid, count_blocks(grid) - 1 - block)
     add_stage(plan, kernels.load, 0, 0)
     if grid.start_dual:  # its dual variable may be infeasible under these weights and this region
         add_stage(plan, kernels.ascend, 0, 1)
@@ -150,15 +157,15 @@ cdef void advance(Plan *plan, Py_ssize_t n_iter, int n_threads) noexcept nogil:
     run_stages(plan, n_threads)
 
 
-cdef cf_layer sum_layers(const cf_grid *grid) noexcept nogil:
-    cdef cf_layer total = cf_layer(0, 0, 0, 0, 0)
-    cdef Py_ssize_t layer
-    for layer in range(1, count_layers(grid) + 1):
-        total.gap += grid.layers[layer].gap
-        total.perimeter += grid.layers[layer].perimeter
-        total.data += grid.layers[layer].data
-        total.area += grid.layers[layer].area
-        total.n_listed += grid.layers[layer].n_listed
+cdef cf_block sum_blocks(const cf_grid *grid) noexcept nogil:
+    cdef cf_block total = cf_block(0, 0, 0, 0, 0)
+    cdef Py_ssize_t block, padding = grid.layer_size // grid.block_size
+    for block in range(padding, count_blocks(grid) - padding):
+        total.gap += grid.blocks[block].gap
+        total.perimeter += grid.blocks[block].perimeter
+        total.data += grid.blocks[block].data
+        total.area += grid.blocks[block].area
+        total.n_listed += grid.blocks[block].n_listed
     return total
 
 
@@ -198,7 +205,7 @@ cdef void iterate(
     Py_ssize_t min_iter,
 ) noexcept nogil:
     """Iterate until the gap is within the tolerance, and fill `result` but for two sums."""
-    cdef cf_layer total
+    cdef cf_block total
     cdef History history = History(INFINITY, INFINITY, INFINITY)
     cdef double gap
     cdef Py_ssize_t batch, busy
@@ -206,7 +213,7 @@ cdef void iterate(
     begin(problem, grid, plan)
     result.n_iter = 0
     while True:
-        total = sum_layers(grid)
+        total = sum_blocks(grid)
         if problem.weight == 0:
             total.gap = 0
         gap = total.gap / max(total.perimeter, 1.0)
@@ -237,7 +244,7 @@ cdef void finish(
     grid.arrays.mask = mask
     add_stage(plan, kernels.store, 0, 0)
     run_stages(plan, threads_for(problem, grid.n_pixels))
-    cdef cf_layer total = sum_layers(grid)
+    cdef cf_block total = sum_blocks(grid)
     result.data = total.data * voxel_volume(problem)
     result.area = total.area * voxel_volume(problem)
 
@@ -360,5 +367,5 @@ def solve_arrays(
     state = kept[<char *>grid.state - kept_data:]
     state = np.ndarray((1 + grid.ndim, grid.n_pixels), np.float32, state)
     strides = [grid.stride[axis] * sizeof(float) for axis in reversed(range(grid.ndim))]
-    cost_copy = np.ndarray(shape, np.float32, state[0, grid.layer_size:], strides=strides)
+    cost_copy = np.ndarray(shape, np.float32, state[0, grid.origin:], strides=strides)
     return dict(result, field=field, mask=mask, cost=cost_copy, dual=state[1:])

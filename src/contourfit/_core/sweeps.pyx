@@ -95,17 +95,32 @@ cdef bint sweep_slabs(const Plan *plan, int first, int last, int n_threads) noex
 cdef void sweep(
     const Plan *plan, int first, int last, Py_ssize_t low, Py_ssize_t high
 ) noexcept nogil:
+    """Large planes do not stay in cache, so they are swept in strips of rows, one after another."""
+    cdef Py_ssize_t lag = plan.stages[last].ahead - plan.stages[first].ahead
+    cdef Py_ssize_t n_strips = max(plan.layer_blocks // STRIP_BLOCKS, 1), strip, start, stop = 0
+    for strip in range(n_strips):
+        start, stop = stop, (strip + 1) * (plan.layer_blocks + lag) // n_strips
+        sweep_strip(plan, first, last, low, high, start, stop)
+
+
+cdef void sweep_strip(
+    const Plan *plan, int first, int last, Py_ssize_t low, Py_ssize_t high, Py_ssize_t start,
+    Py_ssize_t stop,
+) noexcept nogil:
     """Run the stages as a wave, each just behind the last, while its layers are still in cache.
 
     The slab [low, high) gets what it can do without its neighbours, which is less at each stage.
     With low == high it gets what the slabs on both sides of that seam had to leave.
+    Within a layer, a stage lags the blocks [start, stop) by as many blocks as it lags in layers.
     """
     cdef bint is_seam = low == high, in_seam
-    cdef Py_ssize_t front, layer
+    cdef Py_ssize_t front, lag, layer, block
     cdef int index
     for front in range(low, low + reach(plan, first, last) if is_seam else high):
         for index in range(first, last + 1):
-            layer = front - (plan.stages[index].ahead - plan.stages[first].ahead)
+            lag = plan.stages[index].ahead - plan.stages[first].ahead
+            layer = front - lag
             in_seam = layer < low + plan.stages[index].behind - plan.stages[first].behind
             if in_seam == is_seam and 1 <= layer <= plan.n_layers:
-                plan.stages[index].kernel(plan.grid, layer)
+                for block in range(max(start - lag, 0), min(stop - lag, plan.layer_blocks)):
+                    plan.stages[index].kernel(plan.grid, layer * plan.layer_blocks + block)

@@ -21,8 +21,8 @@ static void *reserve(size_t n_bytes)
 
 static void apply(cf_kernel kernel, const cf_grid *grid)
 {
-    for (ptrdiff_t layer = grid->size[1] - ROWS + 1; layer <= grid->size[1]; layer++)
-        kernel(grid, layer);
+    for (ptrdiff_t block = grid->size[1] - ROWS + 1; block <= grid->size[1]; block++)
+        kernel(grid, block);
 }
 
 int main(int argc, char **argv)
@@ -32,12 +32,13 @@ int main(int argc, char **argv)
     uint8_t *valid = reserve(n);
     const cf_grid grid = {
         .ndim = 2, .size = {WIDTH, height, 1}, .stride = {1, stride, stride * (height + 1)},
-        .layer_size = stride, .n_pixels = n, .slope = {1, 1, 1}, .cost_scale = 1, .sigma = 1,
+        .block_size = stride, .origin = stride, .n_pixels = n,
+        .slope = {1, 1, 1}, .cost_scale = 1, .sigma = 1,
         .arrays = {.cost = cost, .valid = valid, .field = field, .mask = reserve(n)},
         .state = reserve(12 * n), .extrapolated = reserve(4 * n), .cost = reserve(4 * n),
         .inside = reserve(n), .unsettled = reserve(n), .active = reserve(n), .changed = reserve(n),
         .ends_row = reserve(n), .gap = reserve(n), .perimeter = reserve(n), .listed = reserve(n),
-        .layers = reserve((height + 2) * sizeof(cf_layer)),
+        .blocks = reserve((height + 2) * sizeof(cf_block)),
     };
     const ptrdiff_t first = (height - ROWS) * WIDTH, end = height * WIDTH;
     for (ptrdiff_t i = first; i < end; i++) {
@@ -57,5 +58,5 @@ int main(int argc, char **argv)
     apply(store, &grid);
     for (ptrdiff_t i = first; i < end; i++)
         printf("%a ", field[i]);
-    printf("%a %a\n", grid.layers[height].gap, grid.layers[height].data);
+    printf("%a %a\n", grid.blocks[height].gap, grid.blocks[height].data);
 }
