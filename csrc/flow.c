@@ -41,4 +41,26 @@ static void step_row(const float *restrict above, const float *restrict here,
     }
 }
 
-CF_DEFINE_KERNELS(cf_flow) = {relief_row, step_row};
+/* Most groups lie within one basin, and need one look. */
+static void look_up(int32_t *restrict keys, ptrdiff_t length, const int32_t *restrict table)
+{
+    enum { GROUP = 16 };
+    ptrdiff_t i = 0;
+    for (; i + GROUP <= length; i += GROUP) {
+        const int32_t first = keys[i], value = table[first];
+        int32_t differs = 0;
+        CF_KEEP_LOOP
+        for (int k = 0; k < GROUP; k++)
+            differs |= keys[i + k] ^ first;
+        if (differs)
+            for (int k = 0; k < GROUP; k++)
+                keys[i + k] = table[keys[i + k]];
+        else
+            for (int k = 0; k < GROUP; k++)
+                keys[i + k] = value;
+    }
+    for (; i < length; i++)
+        keys[i] = table[keys[i]];
+}
+
+CF_DEFINE_KERNELS(cf_flow) = {relief_row, step_row, look_up};

@@ -17,6 +17,8 @@ typedef struct {
     /* The steepest step up from each pixel. Rows can be read from -1 to `width`. */
     void (*step_row)(const float *above, const float *here, const float *below, int32_t *steps,
                      ptrdiff_t width);
+    /* Replaces each key, which may be negative, by table[key]. */
+    void (*look_up)(int32_t *keys, ptrdiff_t length, const int32_t *table);
 } cf_flow;
 
 CF_DECLARE_KERNELS(cf_flow)

@@ -91,18 +91,22 @@ class ContourEstimator(BaseEstimator, ABC):
         return Layout(self.ndim_, self.channel_axis_, self.n_channels_)
 
     def _parse(
-        self, values: ArrayLike, spacing: ArrayLike | None = None, name: str = "the image"
+        self,
+        values: ArrayLike,
+        spacing: ArrayLike | None = None,
+        name: str = "the image",
+        n_threads: int = 1,
     ) -> Image:
         """Check one image against the training images."""
-        return self._parser(spacing)(values, name)
+        return self._parser(spacing)(values, name, n_threads)
 
-    def _parser(self, spacing: ArrayLike | None = None) -> Callable[[ArrayLike, str], Image]:
+    def _parser(self, spacing: ArrayLike | None = None) -> Callable[[ArrayLike, str, int], Image]:
         """`_parse`, with the work that images of a batch share done once."""
         layout, adapts = self._layout(), self._adapts_to_intensity_scale()
         sizes = as_spacing(self.spacing_ if spacing is None else spacing, layout.ndim)
 
-        def parse(values: ArrayLike, name: str) -> Image:
-            image = layout.parse(values, sizes, name)
+        def parse(values: ArrayLike, name: str, n_threads: int) -> Image:
+            image = layout.parse(values, sizes, name, n_threads)
             if not adapts:
                 image.whole.exposure.check_scale(self.intensity_scales_, name)
             return image
@@ -118,7 +122,7 @@ class ContourEstimator(BaseEstimator, ABC):
         batch, parse = as_batch(images, self._layout().array_ndim), self._parser()
 
         def run(index: int, threads: int) -> NDArray[Any]:
-            return function(parse(batch.items[index], batch.name(index)), threads)
+            return function(parse(batch.items[index], batch.name(index), threads), threads)
 
         indices = range(len(batch.items))
         return batch.pack(map_images(run, indices, thread_count(self.n_threads)))

@@ -34,13 +34,13 @@ cdef const cf_density *kernels = cf_density_select()
 
 cdef enum:
     POINTS_PER_TASK = 256
-    ROWS_PER_TASK = 128
+    FEWEST_ROWS = 64  # in a task, which also visits the samples beside its rows
     PIXELS_PER_THREAD = 1 << 15
     FEW_SAMPLES = BRIEF // 16
     MOST_NEIGHBOURS = 64
     MOST_CELLS = 1 << 28  # along an axis
     POINTS_BETWEEN_SIGNALS = 1 << 18
-    TASKS_BETWEEN_SIGNALS = 4  # of rows, for each thread
+    ROWS_BETWEEN_SIGNALS = 1024  # for each thread
 
 MAX_NEIGHBOURS = MOST_NEIGHBOURS
 
@@ -162,6 +162,21 @@ cdef int measure_neighbours(
     return 0
 
 
+cdef struct Splatting:  # of the rows from `top` on
+    const cf_samples *samples
+    float *grid
+    Py_ssize_t width, top
+
+
+cdef Py_ssize_t splat_rows(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Splatting *job = <Splatting *>context
+    memset(job.grid + (job.top + first) * job.width, 0, (stop - first) * job.width * sizeof(float))
+    kernels.splat(job.samples, job.grid, job.width, job.top + first, job.top + stop)
+    return 0
+
+
 cdef Index *index_edges(
     const double[:, ::1] at, const double *lengths, double bandwidth, bint adapt, double *weights,
     double *variances, Arena arena, int n_threads,
@@ -252,20 +267,15 @@ cdef class KernelSum:
     def on_grid(self, shape, int n_threads):
         """Return the density at the pixels near samples, for kernels of up to 4 pixels."""
         cdef float[:, ::1] grid = np.empty(shape, np.float32)
-        cdef Py_ssize_t height = grid.shape[0], width = grid.shape[1], first, last, start, stop = 0
-        n_threads = max(1, min(n_threads, height * width // PIXELS_PER_THREAD))
+        cdef Splatting job = Splatting(<cf_samples *>self.samples, &grid[0, 0], grid.shape[1], 0)
+        cdef Py_ssize_t count, least = max(PIXELS_PER_THREAD // max(job.width, 1), FEWEST_ROWS)
         with nogil:
-            while stop < height:
-                if stop:
+            while job.top < grid.shape[0]:
+                if job.top:
                     check_signals()
-                start = stop
-                stop = min(start + n_threads * TASKS_BETWEEN_SIGNALS * ROWS_PER_TASK, height)
-                for first in prange(
-                    start, stop, ROWS_PER_TASK, num_threads=n_threads, schedule="dynamic"
-                ):
-                    last = min(first + ROWS_PER_TASK, height)
-                    memset(&grid[first, 0], 0, (last - first) * width * sizeof(float))
-                    kernels.splat(<cf_samples *>self.samples, &grid[0, 0], width, first, last)
+                count = min(n_threads * ROWS_BETWEEN_SIGNALS, grid.shape[0] - job.top)
+                cf_share(splat_rows, &job, count, least, n_threads)
+                job.top += count
         return grid.base
 
     def neighbour_distances(self, int k, double limit, int n_threads):

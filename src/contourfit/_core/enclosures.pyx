@@ -1,11 +1,11 @@
 """Where the snake starts: the objects that a density's ridges enclose."""
 
-from cython.parallel cimport prange
 from libc.stdint cimport int32_t
 
 from contourfit._core.arena cimport Arena
 from contourfit._core.borders cimport Regions, merge
-from contourfit._core.flow cimport Map, find_basins
+from contourfit._core.flow cimport Map, find_basins, look_up
+from contourfit._core.parallel cimport cf_share
 
 import numpy as np
 
@@ -96,6 +96,19 @@ cdef int32_t *number_basins(
     return order
 
 
+cdef struct Numbering:
+    int32_t *labels  # basins at first
+    const int32_t *numbers
+
+
+cdef Py_ssize_t number_pixels(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Numbering *job = <Numbering *>context
+    look_up(job.labels + first, stop - first, job.numbers)
+    return 0
+
+
 def find(
     const float[:, ::1] density, float floor, bint holes, const float[:, ::1] shade, bint apart,
     int n_threads,
@@ -120,6 +133,7 @@ def find(
     cdef int32_t *labels = &out[0, 0]
     cdef Arena arena = Arena()
     cdef Regions regions
+    cdef Numbering job
     n_threads = max(1, min(n_threads, height * width // PIXELS_PER_THREAD))
     with nogil:
         count = find_basins(ridges, floor, labels, arena, n_threads)
@@ -127,6 +141,6 @@ def find(
         numbers = number_basins(labels, count, shades, regions, holes, arena)
         for i in range(0 if apart else count):
             numbers[i] = numbers[i] > 0
-        for i in prange(height * width, num_threads=n_threads, schedule="static"):
-            labels[i] = numbers[labels[i]]
+        job = Numbering(labels, numbers)
+        cf_share(number_pixels, &job, height * width, PIXELS_PER_THREAD, n_threads)
     return out.base

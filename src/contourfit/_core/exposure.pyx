@@ -1,9 +1,9 @@
 """The arithmetic of `contourfit.images.exposure`, which NumPy would make a quarter of `predict`."""
 
-from libc.math cimport INFINITY, fabs, log, pow, sqrt
+from libc.math cimport INFINITY, fabs, isnan, log, pow, sqrt
 from libc.stdint cimport uint8_t
 
-from contourfit._core.parallel cimport BRIEF
+from contourfit._core.parallel cimport BRIEF, CF_MOST_THREADS, cf_share
 
 import numpy as np
 
@@ -17,23 +17,51 @@ cdef extern from "exposure.h" nogil:
 
 cdef const cf_exposure *kernels = cf_exposure_select()
 
+cdef enum:
+    VALUES_PER_THREAD = 1 << 17  # at least; enough to outweigh waking it
+
 # Between these factors, trust that an image was exposed differently grows from none to full.
 cdef double DOUBTFUL_GAIN = 1.15, CERTAIN_GAIN = 2
 cdef double NOISE_TOLERANCE = 1.5  # undoing a gain may raise the noise this far above training's
 cdef double PADDING_GAP = 8  # in units of the noise
 
 
-def extremes(const float[::1] values):
+cdef struct Ranging:
+    const float *values
+    cf_range *found  # by each thread
+
+
+cdef inline cf_range joined(cf_range a, cf_range b) noexcept nogil:
+    return a if isnan(a.low) else b if isnan(b.low) else cf_range(
+        min(a.low, b.low), max(a.high, b.high)
+    )
+
+
+cdef Py_ssize_t range_run(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Ranging *job = <Ranging *>context
+    job.found[thread] = joined(job.found[thread], kernels.range(job.values + first, stop - first))
+    return 0
+
+
+def extremes(const float[::1] values, int n_threads=1):
     """Return the least and the greatest value, in one pass; NaN unless all are finite."""
-    cdef cf_range found
+    cdef cf_range[CF_MOST_THREADS] found
+    cdef Ranging job = Ranging(&values[0], &found[0])
+    cdef int thread
     if not values.shape[0]:
         raise ValueError("there are no values")
     if values.shape[0] < BRIEF:
-        found = kernels.range(&values[0], values.shape[0])
-    else:
-        with nogil:
-            found = kernels.range(&values[0], values.shape[0])
-    return found.low, found.high
+        found[0] = kernels.range(job.values, values.shape[0])
+        return found[0].low, found[0].high
+    with nogil:
+        for thread in range(CF_MOST_THREADS):
+            found[thread] = cf_range(INFINITY, -INFINITY)
+        cf_share(range_run, &job, values.shape[0], VALUES_PER_THREAD, n_threads)
+        for thread in range(CF_MOST_THREADS):
+            found[0] = joined(found[0], found[thread])
+    return found[0].low, found[0].high
 
 
 cdef struct Grid:  # pairs of pixels along each axis. An image has one slice, which is not paired.

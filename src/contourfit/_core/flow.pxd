@@ -10,3 +10,4 @@ cdef struct Map:
 cdef int32_t find_basins(
     Map density, float floor, int32_t *out, Arena arena, int n_threads
 ) except -1 nogil
+cdef void look_up(int32_t *keys, Py_ssize_t length, const int32_t *table) noexcept nogil

@@ -21,6 +21,7 @@ cdef extern from "flow.h" nogil:
         void (*step_row)(
             const float *, const float *, const float *, int32_t *, Py_ssize_t
         ) noexcept nogil
+        void (*look_up)(int32_t *, Py_ssize_t, const int32_t *) noexcept nogil
     const cf_flow *cf_flow_select()
 
 cdef const cf_flow *kernels = cf_flow_select()
@@ -32,13 +33,19 @@ cdef float[3] WINDOW = [1, 1, 1]
 cdef double[2] UNIT_SPACING = [1, 1]
 
 
+cdef void mark_below(const float *values, float floor, uint8_t *out, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = values[i] < floor
+
+
 cdef int find_depths(
     Map density, float floor, Map *depths, Arena arena, int n_threads
 ) except -1 nogil:
     """The distance from the ridges at every CF_COARSE-th pixel, up to a node beyond the last."""
     cdef Map nodes = density
     cdef Axis axes[3]
-    cdef Py_ssize_t row, col, step = 1
+    cdef Py_ssize_t row, step = 1
     while step < CF_COARSE:
         axes[0] = Axis(1, 1, 1, 1, &WINDOW[0])
         axes[1] = Axis(nodes.height, nodes.height // 2 + 1, 2, 3, &WINDOW[0])
@@ -50,8 +57,7 @@ cdef int find_depths(
     cdef uint8_t *clear = <uint8_t *>arena.take(shape[0] * shape[1], 1)
     memset(clear, 1, shape[0] * shape[1])
     for row in range(nodes.height):
-        for col in range(nodes.width):
-            clear[row * shape[1] + col] = nodes.values[row * nodes.width + col] < floor
+        mark_below(nodes.values + row * nodes.width, floor, clear + row * shape[1], nodes.width)
     cdef float *values = <float *>arena.take(shape[0] * shape[1], sizeof(float))
     depths[0] = Map(values, shape[0], shape[1])
     return distance.measure(clear, shape, UNIT_SPACING, 2, values, arena, n_threads)
@@ -132,8 +138,8 @@ cdef struct Bands:
     Map density, depths
     float *reliefs  # three rows for each thread
     int32_t *ends  # of each pixel's path within its band, as `follow_steps` leaves them
-    int32_t *firsts  # each band's first basin
-    int32_t *exits  # the basin of each band's exits, or -1 while that is unknown
+    int32_t *n_peaks  # in each band
+    int32_t **basins  # for each band, the basin of each of its ends, or -1 while that is unknown
 
 
 cdef Py_ssize_t follow_bands(
@@ -145,44 +151,69 @@ cdef Py_ssize_t follow_bands(
     for band in range(first, stop):
         top, bottom = band * BAND, min(band * BAND + BAND, job.density.height)
         write_steps(job.density, job.depths, top, bottom, relief, job.ends + top * width)
-        job.firsts[band + 1] = follow_steps(job.ends + top * width, (bottom - top) * width, width)
+        job.n_peaks[band] = follow_steps(job.ends + top * width, (bottom - top) * width, width)
     return 0
 
 
-cdef int32_t basin_of_exit(const Bands *bands, Py_ssize_t band, Py_ssize_t end) noexcept nogil:
-    """Follow an exit from band to band, and then again to note the result along the way."""
+cdef int32_t number_peaks(Bands *bands, Py_ssize_t n_bands, Arena arena) except -1 nogil:
+    """Give each peak a basin, and count them."""
+    cdef Py_ssize_t n_exits = 2 * bands.density.width, band, peak, size = 0
+    for band in range(n_bands):
+        size += n_exits + bands.n_peaks[band]
+    cdef int32_t *table = <int32_t *>arena.take(size, sizeof(int32_t))
+    cdef int32_t count = 0
+    memset(table, -1, size * sizeof(int32_t))
+    bands.basins = <int32_t **>arena.take(n_bands, sizeof(int32_t *))
+    for band in range(n_bands):
+        bands.basins[band] = table = table + n_exits + bands.n_peaks[band]  # ends are negative
+        for peak in range(bands.n_peaks[band]):
+            table[-1 - n_exits - peak], count = count, count + 1
+    return count
+
+
+cdef int32_t follow_exit(const Bands *bands, Py_ssize_t band, Py_ssize_t end) noexcept nogil:
+    """Follow an end from band to band, and then again to note its basin along the way."""
     cdef Py_ssize_t width = bands.density.width, at, through
     cdef int32_t basin = -1
     for _ in range(2):
         at, through = band, end
-        while through < 2 * width and bands.exits[2 * width * at + through] < 0:
-            bands.exits[2 * width * at + through] = basin
-            if through < width:
-                at, through = at - 1, -1 - bands.ends[(at * BAND - 1) * width + through]
+        while bands.basins[at][through] < 0:
+            bands.basins[at][through] = basin
+            if through >= -width:
+                at, through = at - 1, bands.ends[(at * BAND - 1) * width - 1 - through]
             else:
-                at, through = at + 1, -1 - bands.ends[((at + 1) * BAND - 1) * width + through]
-        basin = basin_of_end(bands, at, through)
+                at, through = at + 1, bands.ends[((at + 1) * BAND - 1) * width - 1 - through]
+        basin = bands.basins[at][through]
     return basin
 
 
-cdef inline int32_t basin_of_end(
-    const Bands *bands, Py_ssize_t band, Py_ssize_t end
+cdef void join_row(
+    const Bands *bands, Py_ssize_t band, Py_ssize_t row, Py_ssize_t first_end
 ) noexcept nogil:
-    cdef Py_ssize_t n_exits = 2 * bands.density.width
-    if end < n_exits:
-        return bands.exits[n_exits * band + end]
-    return bands.firsts[band] + end - n_exits
+    """Find the basins of a band's exits into the row above or below it."""
+    cdef const int32_t *ends = bands.ends + row * bands.density.width
+    cdef int32_t *basins = bands.basins[band] + first_end
+    cdef int32_t basin = -1
+    cdef Py_ssize_t col
+    for col in range(bands.density.width):
+        if col == 0 or ends[col] != ends[col - 1]:
+            basin = follow_exit(bands, row // BAND, ends[col])
+        basins[-col] = basin
 
 
 cdef Py_ssize_t number_bands(
     void *context, Py_ssize_t first, Py_ssize_t stop, int thread
 ) noexcept nogil:
-    cdef Bands bands = (<Bands *>context)[0]
-    cdef Py_ssize_t height = bands.density.height, width = bands.density.width, band, i
+    cdef Bands *job = <Bands *>context
+    cdef Py_ssize_t width = job.density.width, band, n_rows
     for band in range(first, stop):
-        for i in range(band * BAND * width, min(band * BAND + BAND, height) * width):
-            bands.ends[i] = basin_of_end(&bands, band, -1 - bands.ends[i])
+        n_rows = min(BAND, job.density.height - band * BAND)
+        look_up(job.ends + band * BAND * width, n_rows * width, job.basins[band])
     return 0
+
+
+cdef void look_up(int32_t *keys, Py_ssize_t length, const int32_t *table) noexcept nogil:
+    kernels.look_up(keys, length, table)
 
 
 cdef int32_t find_basins(
@@ -192,19 +223,16 @@ cdef int32_t find_basins(
 
     Paths lead down the density and then away from its ridges, so that borders cross gaps directly.
     """
-    cdef Py_ssize_t width = density.width, n_bands = (density.height - 1) // BAND + 1, band, end
+    cdef Py_ssize_t width = density.width, n_bands = (density.height - 1) // BAND + 1, band
     cdef Bands bands
     bands.density, bands.ends = density, out
     find_depths(density, floor, &bands.depths, arena, n_threads)
     bands.reliefs = <float *>arena.take(3 * n_threads * relief_size(width), sizeof(float))
-    bands.firsts = <int32_t *>arena.zeros(n_bands + 1, sizeof(int32_t))
-    bands.exits = <int32_t *>arena.take(2 * width * n_bands, sizeof(int32_t))
-    memset(bands.exits, -1, 2 * width * n_bands * sizeof(int32_t))
+    bands.n_peaks = <int32_t *>arena.take(n_bands, sizeof(int32_t))
     cf_share(follow_bands, &bands, n_bands, 1, n_threads)
-    for band in range(n_bands):
-        bands.firsts[band + 1] += bands.firsts[band]
-    for band in range(n_bands):
-        for end in range(0 if band else width, 2 * width if band < n_bands - 1 else width):
-            basin_of_exit(&bands, band, end)
+    cdef int32_t count = number_peaks(&bands, n_bands, arena)
+    for band in range(1, n_bands):
+        join_row(&bands, band, band * BAND - 1, -1)
+        join_row(&bands, band - 1, band * BAND, -1 - width)
     cf_share(number_bands, &bands, n_bands, 1, n_threads)
-    return bands.firsts[n_bands]
+    return count

@@ -51,10 +51,12 @@ class Layout:
             f"{'no channel axis' if self.channel_axis is None else channels}"
         )
 
-    def parse(self, values: ArrayLike, spacing: Spacing, name: str = "the image") -> Image:
+    def parse(
+        self, values: ArrayLike, spacing: Spacing, name: str = "the image", n_threads: int = 1
+    ) -> Image:
         array = as_real_array(values, name)
         self.check(array.shape, name)
-        return image_of(array, self.channel_axis, spacing, name)
+        return image_of(array, self.channel_axis, spacing, name, n_threads)
 
 
 @dataclass(frozen=True)

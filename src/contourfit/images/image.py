@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +41,7 @@ class Image:
     spacing: Spacing
     name: str = "the image"  #: what error messages call it
     cut_from: Whole | None = None
+    _ranges: list[tuple[float, float]] = field(default_factory=list, init=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -71,6 +72,12 @@ class Image:
             object.__setattr__(self, "cut_from", Whole(self.shape, (0,) * self.ndim, exposure))
         assert self.cut_from is not None
         return self.cut_from
+
+    def ranges(self, n_threads: int = 1) -> list[tuple[float, float]]:
+        """Each plane's least and greatest value, which are found once."""
+        if not self._ranges:
+            self._ranges[:] = [extremes(plane.ravel(), n_threads) for plane in self.planes]
+        return self._ranges
 
     def crop(self, box: Box) -> Image:
         """A part of the image, which is still normalised as the whole is."""
@@ -128,11 +135,12 @@ def as_image(
     channel_axis: int | None = None,
     spacing: ArrayLike | None = None,
     name: str = "the image",
+    n_threads: int = 1,
 ) -> Image:
     """Check a user's array. A pixel that is masked in any channel is outside the region."""
     array = as_real_array(values, name)
     ndim = check_dimensions(array.shape, channel_axis, name)
-    return image_of(array, channel_axis, as_spacing(spacing, ndim), name)
+    return image_of(array, channel_axis, as_spacing(spacing, ndim), name, n_threads)
 
 
 def check_dimensions(shape: tuple[int, ...], channel_axis: int | None, name: str) -> int:
@@ -145,7 +153,9 @@ def check_dimensions(shape: tuple[int, ...], channel_axis: int | None, name: str
     return ndim
 
 
-def image_of(array: NDArray[Any], channel_axis: int | None, spacing: Spacing, name: str) -> Image:
+def image_of(
+    array: NDArray[Any], channel_axis: int | None, spacing: Spacing, name: str, n_threads: int
+) -> Image:
     """`as_image`, where only the pixels' values have yet to be checked."""
     array = array[None] if channel_axis is None else np.moveaxis(array, channel_axis, 0)
     with np.errstate(over="ignore") if array.itemsize > 4 else nullcontext():
@@ -154,13 +164,14 @@ def image_of(array: NDArray[Any], channel_axis: int | None, spacing: Spacing, na
     if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
         valid = np.ascontiguousarray(~np.ma.getmaskarray(array).any(axis=0))
         planes = np.where(valid, planes, np.float32(0))
-    if array.dtype.kind == "f" and math.isnan(extremes(planes.ravel())[0]):
+    image = Image(planes, valid, spacing, name)
+    if any(math.isnan(low) for low, _ in image.ranges(n_threads)):
         where = tuple(np.argwhere(~np.isfinite(planes))[0, 1:].tolist())
         raise ValueError(
             f"{name} holds NaN, infinity or a value beyond float32's range, first at {where}. "
             "To leave such pixels out, pass numpy.ma.masked_invalid(image)."
         )
-    return Image(planes, valid, spacing, name)
+    return image
 
 
 def as_pixel_values(values: ArrayLike, image: Image, name: str) -> Floats:

@@ -8,7 +8,6 @@ from itertools import product
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from contourfit._core.exposure import extremes
 from contourfit.images.image import Image
 
 
@@ -28,7 +27,7 @@ def remove_spikes(image: Image, heights: list[float], gain: float = 1.0) -> Imag
     for channel, usual_height in enumerate(heights):
         plane, height = image.planes[channel], gain * usual_height
         median = levels.item(channel, levels.shape[1] // 2)
-        low, high = extremes(plane.ravel())
+        low, high = image.ranges()[channel]
         if height <= 0 or max(high - median, median - low) < height:
             continue
         outlying = (plane > np.float64(median + height)) | (plane < np.float64(median - height))

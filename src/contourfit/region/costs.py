@@ -88,7 +88,8 @@ def segment_costs(
     given = as_real_array(cost, "cost")
     if given.ndim not in (2, 3):
         raise ValueError(f"cost must be 2-D or 3-D, but has shape {given.shape}")
-    image = as_image(given, spacing=spacing, name="cost")
+    threads = thread_count(n_threads)
+    image = as_image(given, spacing=spacing, name="cost", n_threads=threads)
     solution = solve(
         image.planes[0],
         _as_weight(boundary_weight, image),
@@ -98,7 +99,7 @@ def segment_costs(
         start=None if start is None else _as_start(start, image),
         tol=tol,
         max_iter=max_iter,
-        n_threads=thread_count(n_threads),
+        n_threads=threads,
         callback=callback,
     )
     warn_if_unconverged(solution, "these costs")

@@ -140,11 +140,12 @@ class ProbabilisticContour(ContourEstimator):
             Called with the share of the work that is done. Returning True cancels, and gives the
             result so far with `converged` false.
         """
-        checked = self._parse(image, spacing)
+        n_threads = thread_count(self.n_threads)
+        checked = self._parse(image, spacing, n_threads=n_threads)
         # Labels are found later, when the caller may have reused its arrays.
         checked = replace(checked, planes=checked.planes.copy())
         marks = None if seeds is None else as_seeds(seeds, checked.shape).copy()
-        return self._segment(checked, thread_count(self.n_threads), marks, callback)
+        return self._segment(checked, n_threads, marks, callback)
 
     def predict(self, images: Collection) -> NDArray[Any]:
         """Return one boolean mask per image.

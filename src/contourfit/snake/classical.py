@@ -16,7 +16,6 @@ from contourfit.images.image import Image
 from contourfit.snake.curves import Curves
 from contourfit.snake.edges import FLOOR, Edges, central_outlines
 from contourfit.snake.planes import binary_marks, repaired_planes
-from contourfit.snake.samples import pixel_centres
 
 Source = Literal["precomputed", "gradient", "bright", "dark"]
 
@@ -38,9 +37,8 @@ class ClassicalEdgeMap:
     split: bool = False
 
     def edges(self, image: Image, n_threads: int, *, one: bool = False) -> Edges:
-        marks = binary_marks(image) if self.source == "precomputed" else None
-        if marks is not None:
-            points = pixel_centres(marks, image.shape)
+        points = binary_marks(image, n_threads) if self.source == "precomputed" else None
+        if points is not None:
             weights = np.ones(len(points))
         else:
             points, weights = crests.find(

@@ -191,7 +191,7 @@ class NonparametricSnake(ContourEstimator):
         snake, n_threads = self._ready(batch.items[0]), thread_count(self.n_threads)
         results: list[Segmentation] = []
         for index, frame in enumerate(batch.items):
-            image = snake._parse(frame, name=f"frame {index}")
+            image = snake._parse(frame, name=f"frame {index}", n_threads=n_threads)
             start = as_start(init, image, closed=closed, fixed_ends=fixed_ends)
             assert start is not None
             edges = snake._edges_near(start, image, follow, n_threads)
@@ -235,7 +235,7 @@ class NonparametricSnake(ContourEstimator):
         seeds: ArrayLike | None = None,
     ) -> Run:
         snake, n_threads = self._ready(values), thread_count(self.n_threads)
-        image = snake._parse(values, spacing)
+        image = snake._parse(values, spacing, n_threads=n_threads)
         marks = None if seeds is None else as_seeds(seeds, image.shape)
         start = as_start(init, image, closed=closed, fixed_ends=fixed_ends)
         if start is not None:

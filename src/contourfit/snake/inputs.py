@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from contourfit._core.exposure import extremes
 from contourfit._typing import Points
 from contourfit.images.image import Box, Image, as_image, as_real_array
 from contourfit.snake.curves import Curves
@@ -14,16 +13,18 @@ _CONVENTION = "Coordinates are (row, column), that is (y, x): are they swapped?"
 _FARTHEST = 1e12  # squared distances stay far from overflow
 
 
-def as_plane_image(values: ArrayLike, name: str, spacing: ArrayLike | None = None) -> Image:
+def as_plane_image(
+    values: ArrayLike, name: str, spacing: ArrayLike | None = None, n_threads: int = 1
+) -> Image:
     array = as_real_array(values, name)
     if array.ndim != 2:
         raise ValueError(f"{name} must be 2-D without channels, but has shape {array.shape}")
-    return as_image(array, spacing=spacing, name=name)
+    return as_image(array, spacing=spacing, name=name, n_threads=n_threads)
 
 
-def as_edge_map(values: ArrayLike, spacing: ArrayLike | None = None) -> Image:
-    image = as_plane_image(values, "the edge map", spacing)
-    if extremes(image.planes.ravel())[0] < 0:
+def as_edge_map(values: ArrayLike, spacing: ArrayLike | None = None, n_threads: int = 1) -> Image:
+    image = as_plane_image(values, "the edge map", spacing, n_threads)
+    if image.ranges()[0][0] < 0:
         raise ValueError(
             "the edge map has negative values; it must hold strengths, such as a gradient's length"
         )

@@ -36,19 +36,20 @@ class EdgeMaps:
     def edges(self, image: Image, n_threads: int, *, one: bool) -> Edges:
         """The edges of all objects, or of the central `one`."""
         is_box = one and self.box is not None and self.box.from_crops
-        return self._choose(image, self.box if is_box else None).edges(image, n_threads, one=one)
+        chosen = self._choose(image, self.box if is_box else None, n_threads)
+        return chosen.edges(image, n_threads, one=one)
 
     def edges_in(self, box: Image, n_threads: int) -> Edges:
-        return self._choose(box, self.box).edges(box, n_threads, one=True)
+        return self._choose(box, self.box, n_threads).edges(box, n_threads, one=True)
 
     def edges_near(self, curve: Curves, image: Image, n_threads: int) -> Edges:
-        chosen = self._choose(image, self.box if curve.closed else None)
+        chosen = self._choose(image, self.box if curve.closed else None, n_threads)
         if isinstance(chosen, BoxEdgeMap):
             return chosen.edges_near(curve, image, n_threads)
         return chosen.edges(image, n_threads)
 
-    def _choose(self, image: Image, box: BoxEdgeMap | None) -> EdgeMap:
-        if self.drawing is not None and is_drawing(image):
+    def _choose(self, image: Image, box: BoxEdgeMap | None, n_threads: int) -> EdgeMap:
+        if self.drawing is not None and is_drawing(image, n_threads):
             return self.drawing
         return box or self.frame
 

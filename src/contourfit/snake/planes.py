@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from contourfit._core import channels
+from contourfit._core import channels, marks
 from contourfit._core.exposure import extremes
-from contourfit._typing import Floats, Indices, Reals
+from contourfit._typing import Floats, Points, Reals
 from contourfit.images.filters import extreme
 from contourfit.images.image import Image
 from contourfit.images.repair import fill_outside, remove_spikes
@@ -27,24 +27,19 @@ def repaired_planes(image: Image) -> Floats:
     return fill_outside(remove_spikes(image, [2 * extent] * image.n_channels)).planes
 
 
-def is_drawing(image: Image) -> bool:
+def is_drawing(image: Image, n_threads: int = 1) -> bool:
     """Whether an image is a binary map of thin lines, and so an edge map already."""
-    marks = binary_marks(image)
-    if marks is None or not len(marks):
+    points = binary_marks(image, n_threads)
+    if points is None or not len(points):
         return False
-    solid = extreme(image.planes[0], (2, 2), largest=False)
-    return bool(np.count_nonzero(solid) < _MOST_SOLID * len(marks))
+    solid = extreme(image.planes[0], (2, 2), largest=False, n_threads=n_threads)
+    return bool(np.count_nonzero(solid) < _MOST_SOLID * len(points))
 
 
-def binary_marks(image: Image) -> Indices | None:
-    """The flat indices of the edge pixels, if the only values are 0 and one above; else None."""
-    plane = image.planes[0]
-    glimpse = plane[:: len(plane) // 64 + 1]
-    if image.n_channels > 1 or np.any((glimpse != 0) & (glimpse != glimpse.max())):
-        return None
-    marks = np.flatnonzero(plane != 0)
-    values = plane.take(marks)
-    return marks if np.all(values == values.max(initial=0)) else None
+def binary_marks(image: Image, n_threads: int) -> Points | None:
+    """The centres of the edge pixels, if the only values are 0 and one above; else None."""
+    low, high = image.ranges()[0]
+    return None if image.n_channels > 1 or low < 0 else marks.find(image.planes[0], high, n_threads)
 
 
 def is_blank(image: Image) -> bool:

@@ -1,4 +1,4 @@
-"""Edge samples: picking them out, and finding them in a binary map."""
+"""Edge samples: picking some out, and placing them on pixels."""
 
 from __future__ import annotations
 

@@ -58,7 +58,8 @@ def segment_edges(
     """
     check_number(floor, "floor", 0.05, 0.95)
     check_number(max_iter, "max_iter", 1, whole=True)
-    image = as_edge_map(edge_map, spacing)
+    threads = thread_count(n_threads)
+    image = as_edge_map(edge_map, spacing, threads)
     start = as_start(init, image, closed=closed, fixed_ends=fixed_ends)
-    edges = ClassicalEdgeMap("precomputed", floor=floor).edges(image, thread_count(n_threads))
+    edges = ClassicalEdgeMap("precomputed", floor=floor).edges(image, threads)
     return Run(edges, start, fixed_ends).segmentation(max_iter, callback)

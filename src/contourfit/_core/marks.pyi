@@ -1,0 +1,3 @@
+from contourfit._typing import Floats, Points
+
+def find(plane: Floats, mark: float, n_threads: int) -> Points | None: ...
