@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -97,10 +97,12 @@ class Segmentation:
             _contours=(curves, owners),
         )
 
-    @cached_property
+    @property
     def labels(self) -> Labels:
         """One integer per object, counted from 1, and 0 for background and debris."""
-        return self._labels() if callable(self._labels) else self._labels
+        if callable(labels := self._labels):
+            object.__setattr__(self, "_labels", labels := labels())
+        return labels
 
     @property
     def contours(self) -> list[Points]:
@@ -129,9 +131,11 @@ class Segmentation:
             outlines=self._outlines if self.mask.ndim == 2 else None,
         )
 
-    @cached_property
+    @property
     def _outlines(self) -> tuple[list[Points], Labels]:
-        return self._contours(self.labels) if callable(self._contours) else self._contours
+        if callable(outlines := self._contours):
+            object.__setattr__(self, "_contours", outlines := outlines(self.labels))
+        return outlines
 
     def __repr__(self) -> str:
         return (

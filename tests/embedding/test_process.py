@@ -1,5 +1,6 @@
 """The library as a guest in another program's process."""
 
+import dataclasses
 import gc
 import multiprocessing
 import os
@@ -100,6 +101,19 @@ def test_fewer_items_than_threads_still_run_together():
 
     assert map_threads(meet, "abc", 8) == [("a", 2), ("b", 2), ("c", 2)]
     assert map_images(lambda _, threads: threads, "abc", 8) == [8, 8, 8]
+
+
+def test_the_labels_of_two_results_are_found_at_once(model, nuclei):
+    meeting = threading.Barrier(2, timeout=30)
+
+    def split():
+        meeting.wait()
+        return nuclei[1][0]
+
+    results = [dataclasses.replace(model.segment(nuclei[0][0]), _labels=split) for _ in range(2)]
+    with ThreadPoolExecutor(2) as pool:
+        for labels in pool.map(lambda result: result.labels, results):
+            assert np.array_equal(labels, nuclei[1][0])
 
 
 def test_one_model_serves_many_threads(model, nuclei):

@@ -66,7 +66,6 @@ class Image:
 
     @property
     def whole(self) -> Whole:
-        # Not a cached_property, which holds one lock for all instances before Python 3.12.
         if self.cut_from is None:
             exposure = measure_exposure(self.planes, self.valid)
             object.__setattr__(self, "cut_from", Whole(self.shape, (0,) * self.ndim, exposure))
