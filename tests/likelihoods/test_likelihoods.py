@@ -72,6 +72,17 @@ def test_poisson_gaussian_recovers_the_camera():
     assert model.shift_[0] == pytest.approx(4**2 / 3 - 100, abs=3)
 
 
+def test_poisson_gaussian_costs_are_those_of_shifted_counts():
+    image, mask = scene((60, 70), (2,))
+    model = likelihoods.PoissonGaussian().fit([image], [mask])
+    counts = (image + model.shift_) / model.gain_
+    background, objects = (
+        (counts * np.log(rate) - rate).sum(axis=-1)
+        for rate in (model.means_ + model.shift_) / model.gain_
+    )
+    np.testing.assert_allclose(model.cost(image), background - objects, rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("model", "tolerance"), [(likelihoods.Gamma(), 0.1), (likelihoods.Histogram(), 0.3)]
 )

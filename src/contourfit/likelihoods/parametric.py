@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special, stats
 
 from contourfit._core import quadratic
-from contourfit._typing import Floats
+from contourfit._typing import Floats, Reals
 from contourfit.images.collection import TrainingSet
 from contourfit.images.folds import Folds
 from contourfit.images.image import Image
@@ -15,6 +18,20 @@ from contourfit.likelihoods.base import LARGEST_COST, BaseLikelihood, class_samp
 
 #: No class is narrower than this share of the pooled variance, so a constant one still works.
 _VARIANCE_FLOOR = 1e-6
+
+
+class _Quadratic(NamedTuple):
+    """x · square · x + linear · x + constant, for x = (channels - origin) / units."""
+
+    origin: Reals
+    units: Reals
+    square: Reals
+    linear: Reals
+    constant: float
+
+    def costs(self, image: Image, n_threads: int) -> Floats:
+        channels = image.planes.reshape(image.n_channels, -1)
+        return quadratic.evaluate(channels, *self, LARGEST_COST, n_threads).reshape(image.shape)
 
 
 class Gaussian(BaseLikelihood):
@@ -42,17 +59,10 @@ class Gaussian(BaseLikelihood):
             self.covariances_[:] = np.average(self.covariances_, axis=0, weights=counts)
 
     def _cost(self, image: Image, n_threads: int) -> Floats:
-        # In units of the background's spread the cost is a quadratic, with moderate coefficients.
-        units = np.sqrt(np.diag(self.covariances_.mean(axis=0)))
-        covariances = self.covariances_ / np.outer(units, units)
-        shift = (self.means_[1] - self.means_[0]) / units
-        precisions = np.linalg.inv(covariances)
-        square, linear = (precisions[1] - precisions[0]) / 2, -precisions[1] @ shift
-        constant = (np.diff(np.linalg.slogdet(covariances)[1])[0] - linear @ shift) / 2
-        channels = image.planes.reshape(image.n_channels, -1)
-        return quadratic.evaluate(
-            channels, self.means_[0], units, square, linear, constant, LARGEST_COST, n_threads
-        ).reshape(image.shape)
+        parameters = (
+            np.asarray(each, float).tobytes() for each in (self.means_, self.covariances_)
+        )
+        return _log_ratio_of_normals(*parameters).costs(image, n_threads)
 
 
 class PoissonGaussian(BaseLikelihood):
@@ -86,8 +96,11 @@ class PoissonGaussian(BaseLikelihood):
 
     def _cost(self, image: Image, n_threads: int) -> Floats:
         background, objects = (self.means_ + self.shift_) / self.gain_
-        counts = (np.moveaxis(image.planes, 0, -1) + self.shift_) / self.gain_
-        return finite_costs((objects - background - counts * np.log(objects / background)).sum(-1))
+        slopes, square = -np.log(objects / background), np.zeros((len(objects),) * 2)
+        constant = np.sum(objects - background + slopes * background)
+        return _Quadratic(self.means_[0], self.gain_, square, slopes, constant).costs(
+            image, n_threads
+        )
 
 
 class Gamma(BaseLikelihood):
@@ -118,6 +131,20 @@ class Gamma(BaseLikelihood):
             terms[1] - terms[0] for terms in (-self.shapes_, 1 / self.scales_, normalisers)
         )
         return finite_costs((log_factor * np.log(values) + rate * values + constant).sum(-1))
+
+
+@lru_cache(maxsize=16)  # it takes longer than a small image does
+def _log_ratio_of_normals(mean_bytes: bytes, covariance_bytes: bytes) -> _Quadratic:
+    """In units of the classes' spread, so that the coefficients are moderate."""
+    means = np.frombuffer(mean_bytes).reshape(2, -1)
+    covariances = np.frombuffer(covariance_bytes).reshape(2, -1, means.shape[1])
+    units = np.sqrt(np.diag(covariances.mean(axis=0)))
+    covariances = covariances / np.outer(units, units)
+    shift = (means[1] - means[0]) / units
+    precisions = np.linalg.inv(covariances)
+    square, linear = (precisions[1] - precisions[0]) / 2, -precisions[1] @ shift
+    constant = (np.diff(np.linalg.slogdet(covariances)[1])[0] - linear @ shift) / 2
+    return _Quadratic(means[0], units, square, linear, constant)
 
 
 def _check_not_negative(image: Image) -> None:
