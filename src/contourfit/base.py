@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +16,7 @@ from sklearn.utils import Tags, check_random_state
 
 from contourfit._core.threads import map_images, thread_count
 from contourfit.images.collection import (
+    Batch,
     Collection,
     Layout,
     TrainingSet,
@@ -25,6 +28,8 @@ from contourfit.images.exposure import typical_scales
 from contourfit.images.image import Image, as_spacing, as_training_labels
 from contourfit.metrics import dice
 from contourfit.segmentation import Segmentation
+
+_SIDE_PER_THREAD = 16  # pixels
 
 
 class ContourEstimator(BaseEstimator, ABC):
@@ -62,8 +67,7 @@ class ContourEstimator(BaseEstimator, ABC):
             labels = as_training_labels(truths[index], image)
             return dice(labels, self._segment(image, threads).mask)
 
-        indices = range(len(truths))
-        return float(np.mean(map_images(score_one, indices, thread_count(self.n_threads))))
+        return float(np.mean(map_images(score_one, range(len(truths)), self._threads_for(batch))))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -124,5 +128,9 @@ class ContourEstimator(BaseEstimator, ABC):
         def run(index: int, threads: int) -> NDArray[Any]:
             return function(parse(batch.items[index], batch.name(index), threads), threads)
 
-        indices = range(len(batch.items))
-        return batch.pack(map_images(run, indices, thread_count(self.n_threads)))
+        return batch.pack(map_images(run, range(len(batch.items)), self._threads_for(batch)))
+
+    def _threads_for(self, batch: Batch) -> int:
+        """Python takes much of a small image's time, so many threads would slow each other."""
+        largest = max(math.prod(getattr(item, "shape", [sys.maxsize])) for item in batch.items)
+        return min(thread_count(self.n_threads), max(math.isqrt(largest) // _SIDE_PER_THREAD, 1))
