@@ -28,27 +28,4 @@ static cf_range range(const float *values, ptrdiff_t length)
     return isfinite(found.low) && isfinite(found.high) ? found : (cf_range){NAN, NAN};
 }
 
-CF_INLINE int digit(const float *value, int shift)
-{
-    int32_t bits;
-    memcpy(&bits, value, sizeof bits);
-    return ((uint32_t)ordered(bits) ^ 0x80000000u) >> shift & 0xFF;
-}
-
-/* A byte at a time. The four passes end in `values`. */
-static void sort(float *values, float *scratch, ptrdiff_t length)
-{
-    for (int shift = 0; shift < 32; shift += 8) {
-        const float *from = shift % 16 ? scratch : values;
-        float *to = shift % 16 ? values : scratch;
-        ptrdiff_t starts[257] = {0};
-        for (ptrdiff_t i = 0; i < length; i++)
-            starts[digit(from + i, shift) + 1]++;
-        for (int k = 1; k < 256; k++)
-            starts[k] += starts[k - 1];
-        for (ptrdiff_t i = 0; i < length; i++)
-            to[starts[digit(from + i, shift)]++] = from[i];
-    }
-}
-
-CF_DEFINE_KERNELS(cf_exposure) = {range, sort};
+CF_DEFINE_KERNELS(cf_exposure) = {range};

@@ -11,8 +11,6 @@ typedef struct {
 typedef struct {
     /* The least and the greatest of at least one value; NaN unless all are finite. */
     cf_range (*range)(const float *values, ptrdiff_t length);
-    /* Sorts finite values, with as much scratch. */
-    void (*sort)(float *values, float *scratch, ptrdiff_t length);
 } cf_exposure;
 
 CF_DECLARE_KERNELS(cf_exposure)

@@ -12,7 +12,6 @@ cdef extern from "exposure.h" nogil:
         float low, high
     ctypedef struct cf_exposure:
         cf_range (*range)(const float *, Py_ssize_t) noexcept nogil
-        void (*sort)(float *, float *, Py_ssize_t) noexcept nogil
     const cf_exposure *cf_exposure_select()
 
 cdef const cf_exposure *kernels = cf_exposure_select()
@@ -138,20 +137,19 @@ def measure(const float[:, :, :, ::1] planes, const uint8_t[:, :, ::1] inside, p
     if ndim == 3:
         grid.zs, grid.n_zs = &zs[0], zs.shape[0]
     cdef Py_ssize_t n_read = grid.n_zs * grid.n_ys * grid.n_xs, count = n_read >> ndim
-    means = np.empty((2 * n_channels + 1, count), np.float32)  # then roughnesses, then scratch
+    means = np.empty((2 * n_channels, count), np.float32)  # then roughnesses
     cdef float[:, ::1] out = means
     for channel in range(n_channels):
         levels_out, roughnesses = &out[channel, 0], &out[n_channels + channel, 0]
-        if n_read < BRIEF:  # NumPy sorts faster, but lets the GIL go
+        if n_read < BRIEF:
             count = read_blocks(planes[channel], inside, grid, ndim, levels_out, roughnesses)
-            kernels.sort(levels_out, &out[2 * n_channels, 0], count)
         else:
             with nogil:
                 count = read_blocks(planes[channel], inside, grid, ndim, levels_out, roughnesses)
-            means[channel, :count].sort()
     if count == 0:
         return np.zeros((n_channels, 1), np.float32), (0.0, 0.0, 0.0), 0.0
     levels = means[:n_channels, :count]
+    levels.sort()
     cdef Py_ssize_t inner = count // 100, outer = min(3, inner)
     cdef double contrast = 0, extent = 0, noise = 0
     for channel in range(n_channels):

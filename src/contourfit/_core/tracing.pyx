@@ -11,7 +11,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t
 
 from contourfit._core.arena cimport Arena, copied
 from contourfit._core.curves cimport Point, Polygons, bounds_of, clip, points_of
-from contourfit._core.parallel cimport BRIEF, cf_share
+from contourfit._core.parallel cimport cf_share
 
 import numpy as np
 
@@ -212,14 +212,6 @@ cdef int32_t *trace_all(
     return owners
 
 
-cdef int32_t *trace_either(
-    Tops *tops, const float[:, ::1] cost, Polygons *curves, Arena arena, int n_threads
-) except NULL nogil:
-    if tops.mask:
-        return trace_all(tops.mask, tops, cost, curves, arena, n_threads)
-    return trace_all(tops.numbers, tops, cost, curves, arena, n_threads)
-
-
 def trace(labels, const float[:, ::1] cost, int n_threads):
     """Return the points and bounds of all outlines in a mask or int32 labels, and their labels."""
     labels = np.ascontiguousarray(labels)
@@ -239,9 +231,9 @@ def trace(labels, const float[:, ::1] cost, int n_threads):
     cdef Arena arena = Arena()
     cdef Polygons curves
     cdef int32_t *owners
-    if tops.height * tops.width < BRIEF:
-        owners = trace_either(&tops, cost, &curves, arena, 1)
-    else:
-        with nogil:
-            owners = trace_either(&tops, cost, &curves, arena, n_threads)
+    with nogil:
+        if tops.mask:
+            owners = trace_all(tops.mask, &tops, cost, &curves, arena, n_threads)
+        else:
+            owners = trace_all(tops.numbers, &tops, cost, &curves, arena, n_threads)
     return points_of(&curves), bounds_of(&curves), copied(owners, curves.count, np.int32)
