@@ -11,8 +11,8 @@ def upgraded(name: str, arguments: dict[str, Any], version: int) -> dict[str, An
     """Return today's arguments for a part of this type, from those of a file in this format."""
     if version < 2 and name == "Features":
         return arguments | {"objects_may_be_zero": True}
-    if version < 2 and name == "Relief":
-        return arguments | {"size": 0.0}
+    if version < 2 and name == "Relief":  # it lacks the four features of the costs
+        return arguments | {"size": 0.0, "weights": np.pad(arguments["weights"], (0, 4))}
     if version < 2 and name == "BoxEdgeMap":  # its networks lack the last two features
         stages = np.pad(arguments["stages"], [(0, 0), (0, 0), (0, 2), (0, 0)])
         return arguments | {"stages": stages}

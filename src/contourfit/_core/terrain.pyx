@@ -10,7 +10,7 @@ from libc.math cimport fabsf, sqrtf
 import numpy as np
 
 cdef enum:
-    N_BLURS = 4  # two of the mask, then two of the image
+    N_BLURS = 5  # two of the mask, two of the image, and one of the costs
     N_FEATURES = 2 + 4 * N_BLURS
 
 cdef float LEAST_RATIO = 0.05
@@ -79,8 +79,8 @@ cdef class Terrain:
         cdef float contrast = self.high[i] - self.low[i] + ROUNDING * fabsf(self.high[i])
         cdef float image_gain = 1 / contrast if contrast > FLT_MIN else 0, gain, zero
         for k in range(N_BLURS):
-            gain = 1 if k < N_BLURS // 2 else image_gain
-            zero = 0 if k < N_BLURS // 2 else self.low[i]
+            gain = image_gain if k in (2, 3) else 1
+            zero = self.low[i] if k in (2, 3) else 0
             out[2 + 4 * k] = (self.blurs[k][i] - zero) * gain
             if self.ndim == 2:  # a constant lets the compiler unroll the loops over axes
                 describe(self.blurs[k] + i, gain, back, ahead, self.units[k], 1, out + 3 + 4 * k)

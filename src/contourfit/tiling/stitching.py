@@ -61,7 +61,7 @@ def find_basins(
     """Return the basins on the core of a window, and their summary."""
     sound = _halfway(core, window)  # heights near the edge of the window are wrong
     part = within(sound, window)
-    height = height_map(splitter.relief, image, mask, 1)
+    height = height_map(splitter.relief, image, mask, cost, 1)
     watershed = Watershed.of(height[part], mask[part], image.spacing)
     own, grown = within(core, sound), within(core, sound, grown_by=1)
     near = np.union1d(run_lengths(watershed.basins[grown])[0], [0])

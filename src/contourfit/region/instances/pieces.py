@@ -32,7 +32,7 @@ class Pieces:
     def of(
         cls, relief: Relief | None, image: Image, mask: Mask, cost: Floats, n_threads: int
     ) -> Pieces:
-        height = height_map(relief, image, mask, n_threads)
+        height = height_map(relief, image, mask, cost, n_threads)
         watershed = Watershed.of(height, mask, image.spacing, n_threads)
         sums = tally(watershed.basins, cost, len(watershed.peaks) - 1)
         return cls(relief, image.spacing, watershed, sums)
@@ -53,10 +53,12 @@ class Pieces:
         return np.bincount(objects, self.sums[:, merging.EVIDENCE_COLUMN]) * prod(self.spacing)
 
 
-def height_map(relief: Relief | None, image: Image, mask: Mask, n_threads: int) -> Floats:
+def height_map(
+    relief: Relief | None, image: Image, mask: Mask, cost: Floats, n_threads: int
+) -> Floats:
     if relief is None:
         return distance_to_background(mask, image.spacing, n_threads)
-    return relief.height(image, mask, n_threads)
+    return relief.height(image, mask, cost, n_threads)
 
 
 def tally(

@@ -2,7 +2,7 @@
 
 The distance to the background dips only where a clump narrows. The distance to an object's own
 edge dips along every seam between objects, but needs the labels. A linear model predicts the
-ratio of the two from the local shape of the mask and of the image.
+ratio of the two from the local shape of the mask, the image and the costs.
 """
 
 from __future__ import annotations
@@ -26,8 +26,10 @@ from contourfit.region.instances.grid import Grid
 # Lengths in units of the objects' radius. Saved weights depend on these.
 _MASK_SCALES = (1 / 6, 2 / 5)
 _IMAGE_SCALES = (1 / 20, 1 / 8)
+_COST_SCALE = 1 / 8
 _SMOOTHING = 1 / 9
 _DEEPEST = 2.0  # so that a confluent sheet is a plateau, on which only the image counts
+_COST_RANGE = (-8.0, 4.0)  # nats; an object's inside is often less sure near a seam
 
 _SEAM_RATIO = 0.7  # pixels with a lower ratio are near a seam, and rare
 _SEAM_SHARE = 0.2  # the extra weight that they share
@@ -65,11 +67,11 @@ class Relief:
         shares = (1 - _SEAM_SHARE) / len(ratios) + _SEAM_SHARE * near_seam / near_seam.sum()
         return replace(relief, weights=_ridge_regression(features, ratios, shares))
 
-    def height(self, image: Image, mask: Mask, n_threads: int) -> Floats:
+    def height(self, image: Image, mask: Mask, cost: Floats, n_threads: int) -> Floats:
         """Estimate each foreground pixel's distance from the edge of its own object, in radii."""
         grid = Grid(image, self.radius, n_threads)
         depth = self._depth(grid, image, mask)
-        height = self._terrain(grid, image, mask, depth).predict(self.weights, n_threads)
+        height = self._terrain(grid, image, mask, cost, depth).predict(self.weights, n_threads)
         return grid.refine(grid.blur(height, _SMOOTHING))
 
     def _depth(self, grid: Grid, image: Image, mask: Mask) -> Floats:
@@ -77,7 +79,9 @@ class Relief:
         depth = grid.coarsen(distance_to_background(mask, in_radii, grid.n_threads))
         return np.minimum(depth, _DEEPEST, out=depth)
 
-    def _terrain(self, grid: Grid, image: Image, mask: Mask, depth: Floats) -> Terrain:
+    def _terrain(
+        self, grid: Grid, image: Image, mask: Mask, cost: Floats, depth: Floats
+    ) -> Terrain:
         """Prepare the features. None of them depends on the image's gain or offset."""
         grey = np.zeros_like(depth)
         for share, plane in zip(self.colour, image.planes, strict=True):
@@ -86,8 +90,9 @@ class Relief:
         shapes = [grid.blur(foreground, scale) for scale in _MASK_SCALES]
         shades = [grid.blur(grey, scale) for scale in _IMAGE_SCALES]
         low, high = (grid.extreme(shades[0], largest=largest) for largest in (False, True))
-        units = [grid.pixels(scale) for scale in _MASK_SCALES + _IMAGE_SCALES]
-        return Terrain(depth, low, high, shapes + shades, units)
+        doubt = grid.blur(grid.coarsen(cost.clip(*_COST_RANGE)), _COST_SCALE)
+        units = [grid.pixels(scale) for scale in (*_MASK_SCALES, *_IMAGE_SCALES, _COST_SCALE)]
+        return Terrain(depth, low, high, [*shapes, *shades, doubt], units)
 
     def _sample(self, example: Example, count: int) -> tuple[Floats, Floats]:
         """The features and the true ratio at up to `count` evenly spread foreground pixels."""
@@ -102,7 +107,7 @@ class Relief:
         known = np.flatnonzero((depth > 0) & (objects >= 0))
         chosen = known[:: len(known) // count + 1]
         ratios = distance_to_background(~seam, spacing).take(chosen) / depth.take(chosen)
-        terrain = self._terrain(grid, example.image, example.mask, depth)
+        terrain = self._terrain(grid, example.image, example.mask, example.cost, depth)
         return terrain.features(chosen), np.minimum(ratios, 1)
 
 

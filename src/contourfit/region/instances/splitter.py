@@ -26,7 +26,7 @@ _DEBRIS_SHARES = np.r_[0, 0.5 / 1.5 ** np.arange(12, -1, -1)]  # of a typical ob
 
 # The best score on a few images is mostly luck, so a choice must make up for how unusual it is.
 # Cautions are in units of 1 / sqrt(objects), the scale of that luck.
-_USUAL_RELIEF_RATIO, _RATIO_CAUTION = 0.55, 80.0
+_USUAL_RELIEF_RATIO, _RATIO_CAUTION = 0.5, 80.0
 _USUAL_DEBRIS_SHARE, _DEBRIS_CAUTION = 0.045, 0.25
 _DEBRIS_FLOOR = 0.01  # added to the shares, so that 0 has a log
 _MOST_CAUTION = 1.0
