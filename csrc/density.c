@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { LANES = 4, BATCH = 128, MAX_SPLAT_RADIUS = 15 };
+enum { LANES = 8, BATCH = 128, MAX_SPLAT_RADIUS = 15 };
 
 /* exp(x) for x <= 0, to a relative 1e-11. Unlike libm's, it vectorises. */
 CF_INLINE double exp_negative(double x)
@@ -33,33 +33,43 @@ typedef struct {
 
 CF_INLINE double add_lanes(const double *lanes)
 {
-    return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
+    return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6]))
+        + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]));
+}
+
+/* Of n values, a multiple of LANES, and `least`. A single running maximum would not vectorise. */
+CF_INLINE double largest(const double *values, ptrdiff_t n, double least)
+{
+    double lanes[LANES];
+    memcpy(lanes, values, sizeof lanes);
+    for (ptrdiff_t i = LANES; i < n; i += LANES)
+        CF_KEEP_LOOP
+        for (int k = 0; k < LANES; k++)
+            lanes[k] = values[i + k] > lanes[k] ? values[i + k] : lanes[k];
+    for (int k = 0; k < LANES; k++)
+        least = lanes[k] > least ? lanes[k] : least;
+    return least;
 }
 
 static void add_up(terms *restrict t)
 {
     const ptrdiff_t n = t->n;
-    double top = t->top;
-    for (ptrdiff_t i = 0; i < n; i++)
-        top = t->exponents[i] > top ? t->exponents[i] : top;
     for (int k = 0; k < LANES; k++) {
         t->exponents[n + k] = -HUGE_VAL;
         t->precisions[n + k] = t->down[n + k] = t->right[n + k] = 0;
     }
     const ptrdiff_t padded = (n + LANES - 1) / LANES * LANES;
-    for (ptrdiff_t i = 0; i < padded; i++) {
-        t->exponents[i] = exp_negative(t->exponents[i] - top);
-        t->precisions[i] *= t->exponents[i];
-        t->down[i] *= t->precisions[i];
-        t->right[i] *= t->precisions[i];
-    }
+    const double top = largest(t->exponents, padded, t->top);
     double density[LANES] = {0}, pull[LANES] = {0}, down[LANES] = {0}, right[LANES] = {0};
     for (ptrdiff_t i = 0; i < padded; i += LANES)
+        CF_KEEP_LOOP
         for (int k = 0; k < LANES; k++) {
-            density[k] += t->exponents[i + k];
-            pull[k] += t->precisions[i + k];
-            down[k] += t->down[i + k];
-            right[k] += t->right[i + k];
+            const double term = exp_negative(t->exponents[i + k] - top);
+            const double weighted = term * t->precisions[i + k];
+            density[k] += term;
+            pull[k] += weighted;
+            down[k] += weighted * t->down[i + k];
+            right[k] += weighted * t->right[i + k];
         }
     const double rescale = t->density > 0 ? exp_negative(t->top - top) : 0;
     t->density = t->density * rescale + add_lanes(density);
