@@ -120,3 +120,11 @@ def test_a_tile_with_its_margin_has_the_whole_images_costs():
     np.testing.assert_allclose(
         tile[margin:-margin, margin:], whole[margin:-margin, margin:], atol=1e-3
     )
+
+
+@pytest.mark.parametrize("model", [likelihoods.Gamma(), likelihoods.Histogram()])
+def test_pointwise_costs_of_a_large_image_are_those_of_its_parts(model):
+    image, mask = scene((60, 70), (2,))
+    part = model.fit([np.abs(image)], [mask]).cost(np.abs(image))
+    large = np.tile(np.abs(image), (7, 9, 1))
+    np.testing.assert_array_equal(model.cost(large), np.tile(part, (7, 9)))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
-from contourfit._core.threads import thread_count
+from contourfit._core.threads import map_threads, thread_count
 from contourfit._typing import Floats, Labels
 from contourfit.images.collection import Collection, Layout, as_training_set
 from contourfit.images.folds import Folds, make_folds
@@ -22,6 +22,7 @@ from contourfit.images.repair import remove_spikes
 #: Costs are held within this, far beyond any boundary weight, so that they stay finite.
 LARGEST_COST = 1e12
 _CLASS_SAMPLE = 50_000
+_BLOCK = 1 << 16  # pixels whose temporary arrays fit a core's cache
 _SPIKE_HEIGHT = 2.0  # in ranges of the training intensities
 
 
@@ -141,6 +142,18 @@ def class_samples(
         ]
         samples.append(np.concatenate(values, axis=1, dtype=float))
     return samples
+
+
+def pointwise_costs(cost_of: Callable[[Floats], Floats], image: Image, n_threads: int) -> Floats:
+    """Apply a function of (channels, pixels) values to an image, in blocks that threads share."""
+    values = image.planes.reshape(image.n_channels, -1)
+    costs = np.empty(values.shape[1], np.float32)
+
+    def fill(start: int, _: int) -> None:
+        costs[start : start + _BLOCK] = cost_of(values[:, start : start + _BLOCK])
+
+    map_threads(fill, range(0, len(costs), _BLOCK), min(n_threads, len(costs) // (2 * _BLOCK) + 1))
+    return costs.reshape(image.shape)
 
 
 def finite_costs(costs: NDArray[np.floating]) -> Floats:

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from contourfit._typing import Floats
 from contourfit.images.folds import Folds
 from contourfit.images.image import Image
-from contourfit.likelihoods.base import BaseLikelihood, class_samples
+from contourfit.likelihoods.base import BaseLikelihood, class_samples, pointwise_costs
 from contourfit.likelihoods.channels import telling_components
 
 _BINS = {1: 128, 2: 48, 3: 24}  # per axis, by the number of axes
@@ -45,7 +45,7 @@ class Histogram(BaseLikelihood):
 
     def _cost(self, image: Image, n_threads: int) -> Floats:
         table = np.log(self.densities_[0] / self.densities_[1]).astype(np.float32)
-        return table.ravel()[self._bins(image.planes, table.shape)]
+        return pointwise_costs(lambda x: table.take(self._bins(x, table.shape)), image, n_threads)
 
     def _bins(self, channels: NDArray[np.floating], shape: tuple[int, ...]) -> NDArray[np.intp]:
         flat = np.zeros(channels.shape[1:], np.intp)

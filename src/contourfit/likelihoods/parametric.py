@@ -14,7 +14,13 @@ from contourfit._typing import Floats, Reals
 from contourfit.images.collection import TrainingSet
 from contourfit.images.folds import Folds
 from contourfit.images.image import Image
-from contourfit.likelihoods.base import LARGEST_COST, BaseLikelihood, class_samples, finite_costs
+from contourfit.likelihoods.base import (
+    LARGEST_COST,
+    BaseLikelihood,
+    class_samples,
+    finite_costs,
+    pointwise_costs,
+)
 
 #: No class is narrower than this share of the pooled variance, so a constant one still works.
 _VARIANCE_FLOOR = 1e-6
@@ -125,12 +131,16 @@ class Gamma(BaseLikelihood):
 
     def _cost(self, image: Image, n_threads: int) -> Floats:
         _check_not_negative(image)
-        values = np.maximum(np.moveaxis(image.planes, 0, -1), self.floors_)
         normalisers = special.gammaln(self.shapes_) + self.shapes_ * np.log(self.scales_)
         log_factor, rate, constant = (
             terms[1] - terms[0] for terms in (-self.shapes_, 1 / self.scales_, normalisers)
         )
-        return finite_costs((log_factor * np.log(values) + rate * values + constant).sum(-1))
+
+        def cost_of(channels: Floats) -> Floats:
+            values = np.maximum(channels.T, self.floors_)
+            return finite_costs((log_factor * np.log(values) + rate * values + constant).sum(-1))
+
+        return pointwise_costs(cost_of, image, n_threads)
 
 
 @lru_cache(maxsize=16)  # it takes longer than a small image does
@@ -148,7 +158,7 @@ def _log_ratio_of_normals(mean_bytes: bytes, covariance_bytes: bytes) -> _Quadra
 
 
 def _check_not_negative(image: Image) -> None:
-    if image.planes.min() < 0:
+    if min(low for low, _ in image.ranges()) < 0:
         raise ValueError(
             f"{image.name} holds {image.planes.min():g}, but the gamma likelihood is for "
             "intensities that are never negative"
