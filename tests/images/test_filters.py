@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage.transform import resize
 
 from contourfit.images import filters
 
@@ -42,3 +43,13 @@ def test_extremes_match_scipy(shape, largest):
     reference = ndimage.maximum_filter if largest else ndimage.minimum_filter
     found = filters.extreme(noise(shape), [2] * len(shape), largest=largest)
     np.testing.assert_array_equal(found, reference(noise(shape), 5, mode="nearest"))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("zooms", [(1.7, 2, 1.3), (0.4, 0.8, 0.3), (1, 0.5, 3)])
+def test_resize_matches_scikit_image(shape, zooms):
+    target = [max(round(n * zoom), 1) for n, zoom in zip(shape, zooms, strict=False)]
+    for anti_alias, tolerance in ((False, 1e-5), (True, 2e-3)):  # its blur is cut off later
+        expected = resize(noise(shape), target, mode="edge", anti_aliasing=anti_alias)
+        found = filters.resize(noise(shape), target, anti_alias=anti_alias, n_threads=2)
+        np.testing.assert_allclose(found, expected, atol=tolerance)

@@ -8,7 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 from contourfit._core import filters as core
-from contourfit._typing import Floats
+from contourfit._core import resampling
+from contourfit._typing import Floats, Reals
 
 #: The blur before halving. Saved networks depend on it.
 BINOMIAL = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
@@ -81,6 +82,25 @@ def halve(plane: Floats, steps: Sequence[int] | None = None, *, n_threads: int =
     steps = steps or (2,) * plane.ndim
     taps = [_BINOMIAL if step == 2 else _IDENTITY for step in steps]
     return correlate(plane, taps, steps=steps, n_threads=n_threads)
+
+
+def interpolate(plane: Floats, positions: Sequence[Reals], *, n_threads: int = 1) -> Floats:
+    """Read the plane linearly on the grid of these positions along each axis."""
+    missing = 3 - plane.ndim
+    volume = np.ascontiguousarray(plane, np.float32)[(None,) * missing]
+    values = resampling.interpolate(volume, [np.zeros(1)] * missing + [*positions], n_threads)
+    return values.reshape(values.shape[missing:])
+
+
+def resize(
+    plane: Floats, shape: Sequence[int], *, anti_alias: bool = True, n_threads: int = 1
+) -> Floats:
+    """Cover the same extent with another number of pixels, as `skimage.transform.resize` does."""
+    steps = [old / new for old, new in zip(plane.shape, shape, strict=True)]
+    if anti_alias and max(steps) > 1:
+        plane = gaussian(plane, [max(step - 1, 0) / 2 for step in steps], n_threads=n_threads)
+    positions = [(np.arange(n) + 0.5) * step - 0.5 for n, step in zip(shape, steps, strict=True)]
+    return interpolate(plane, positions, n_threads=n_threads)
 
 
 def extreme(

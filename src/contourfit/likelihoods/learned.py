@@ -6,10 +6,10 @@ from abc import abstractmethod
 from dataclasses import replace
 
 import numpy as np
-from skimage.transform import resize
 
 from contourfit._typing import Floats
 from contourfit.images.exposure import Exposure
+from contourfit.images.filters import resize
 from contourfit.images.folds import Folds
 from contourfit.images.image import Image, Whole
 from contourfit.images.repair import fill_outside
@@ -68,14 +68,14 @@ class LearnedLikelihood(BaseLikelihood):
         shape = tuple(max(round(n * z), 1) for n, z in zip(image.shape, zoom, strict=True))
         if shape == image.shape:
             return self._classify(image, n_threads)
-        planes = np.array([resize(plane, shape, mode="edge") for plane in image.planes])
+        planes = np.array([resize(plane, shape, n_threads=n_threads) for plane in image.planes])
         origin, whole_shape = (
             tuple(round(n * z) for n, z in zip(sizes, zoom, strict=True))
             for sizes in (image.whole.origin, image.whole.shape)
         )
         whole = Whole(tuple(max(n, 1) for n in whole_shape), origin, image.whole.exposure)
         costs = self._classify(replace(image, planes=planes, cut_from=whole), n_threads)
-        return resize(costs, image.shape, mode="edge", anti_aliasing=False)
+        return resize(costs, image.shape, anti_alias=False, n_threads=n_threads)
 
     def _prepare(self, folds: Folds) -> Folds:
         folds = super()._prepare(folds)

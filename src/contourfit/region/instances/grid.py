@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from contourfit._core.terrain import interpolate
 from contourfit._typing import Floats
-from contourfit.images.filters import extreme, gaussian, halve
+from contourfit.images.filters import extreme, gaussian, halve, interpolate
 from contourfit.images.image import Image
 
 MOST_PIXELS_PER_RADIUS = 16
@@ -56,9 +55,8 @@ class Grid:
         """Interpolate linearly on the image's grid."""
         if not any(self.halvings):
             return plane
-        volume = plane[None] if plane.ndim == 2 else plane
-        halvings, shape = (0, *self.halvings)[-3:], (1, *self.shape)[-3:]
-        return interpolate(volume, halvings, shape, self.n_threads).reshape(self.shape)
+        positions = [np.arange(n) / 2**k for n, k in zip(self.shape, self.halvings, strict=True)]
+        return interpolate(plane, positions, n_threads=self.n_threads)
 
     def _steps(self) -> list[list[int]]:
         return [[1 + (k < count) for count in self.halvings] for k in range(max(self.halvings))]
