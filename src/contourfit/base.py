@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -132,5 +131,6 @@ class ContourEstimator(BaseEstimator, ABC):
 
     def _threads_for(self, batch: Batch) -> int:
         """Python takes much of a small image's time, so many threads would slow each other."""
-        largest = max(math.prod(getattr(item, "shape", [sys.maxsize])) for item in batch.items)
-        return min(thread_count(self.n_threads), max(math.isqrt(largest) // _SIDE_PER_THREAD, 1))
+        largest = max(math.prod(getattr(item, "shape", [math.inf])) for item in batch.items)
+        useful = max(math.sqrt(largest) / _SIDE_PER_THREAD, 1)
+        return int(min(thread_count(self.n_threads), useful))  # all, if a lazy shape is NaN

@@ -124,3 +124,10 @@ def test_a_corner_past_two_to_the_31_pixels(gaussian, slide, monkeypatch):
     expected = gaussian.segment(last[-400:, -400:]).mask[-corner.shape[0] :, -corner.shape[1] :]
     assert expected.any()
     assert cf.metrics.dice(expected, found) > 0.99
+
+
+def test_a_lazy_image_of_unknown_shape_is_scored(gaussian, training):
+    images, masks = training
+    lazy = da.from_array(images[0])[da.ones(len(images[0]), dtype=bool)]
+    assert np.isnan(lazy.shape[0])
+    assert gaussian.score([lazy], masks[:1]) == gaussian.score(images[:1], masks[:1])
