@@ -158,9 +158,10 @@ def _log_ratio_of_normals(mean_bytes: bytes, covariance_bytes: bytes) -> _Quadra
 
 
 def _check_not_negative(image: Image) -> None:
-    if min(low for low, _ in image.ranges()) < 0:
+    least = min(low for low, _ in image.ranges())
+    if least < 0:
         raise ValueError(
-            f"{image.name} holds {image.planes.min():g}, but the gamma likelihood is for "
+            f"{image.name} holds {least:g}, but the gamma likelihood is for "
             "intensities that are never negative"
         )
 
