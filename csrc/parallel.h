@@ -15,27 +15,32 @@
 #define CF_THREAD 0
 #endif
 
-enum { CF_MOST_THREADS = 256, CF_RUNS_PER_THREAD = 8 }; /* at most; several, to balance the load */
+enum { CF_MOST_THREADS = 256, CF_MOST_GRAINS = 256 /* for each thread */ };
 
 /* Does the items from `first` up to `stop`. `thread` is below the number of threads asked for. */
 typedef ptrdiff_t (*cf_task)(void *job, ptrdiff_t first, ptrdiff_t stop, int thread);
 
 typedef struct {
-    int next, end;
-} cf_runs;
+    ptrdiff_t first, stop;
+} cf_span;
 
-/* A thread's own next run, or else the last of another's, or else -1. A thread thus returns to the
- * same items in each loop, which are still in its cache. That matters most where cores share none. */
-static inline int cf_claim(cf_runs *shares, int n_threads, int thread)
+/* Takes from the front of a thread's own share, or else from the back of the largest. A thread thus
+ * returns to the same items in each loop, which are still in its cache. What it takes shrinks with
+ * what is left, so that the threads finish together. The span is empty once all are. */
+static inline cf_span cf_claim(cf_span *shares, int n_threads, int thread)
 {
-    if (shares[thread].next < shares[thread].end)
-        return shares[thread].next++;
-    for (int step = 1; step < n_threads; step++) {
-        cf_runs *other = &shares[(thread + step) % n_threads];
-        if (other->next < other->end)
-            return --other->end;
+    cf_span *own = &shares[thread], *largest = own;
+    if (own->first < own->stop) {
+        const ptrdiff_t first = own->first;
+        own->first += (own->stop - first + 3) / 4;
+        return (cf_span){first, own->first};
     }
-    return -1;
+    for (int other = 0; other < n_threads; other++)
+        if (shares[other].stop - shares[other].first > largest->stop - largest->first)
+            largest = &shares[other];
+    const ptrdiff_t stop = largest->stop;
+    largest->stop -= (stop - largest->first + 3) / 4;
+    return (cf_span){largest->stop, stop};
 }
 
 /* Shares `count` items among threads, in runs of `least` or more. Returns the results' sum. */
@@ -47,20 +52,21 @@ static inline ptrdiff_t cf_share(cf_task task, void *job, ptrdiff_t count, ptrdi
     n_threads = n_threads < most_runs ? n_threads : (int)most_runs;
     if (n_threads <= 1)
         return task(job, 0, count, 0);
-    const int enough = CF_RUNS_PER_THREAD * n_threads;
-    const int n_runs = most_runs < enough ? (int)most_runs : enough;
-    cf_runs shares[CF_MOST_THREADS];
+    ptrdiff_t grains_each = most_runs / n_threads;
+    grains_each = grains_each < CF_MOST_GRAINS ? grains_each : CF_MOST_GRAINS;
+    const ptrdiff_t n_grains = grains_each * n_threads;
+    cf_span shares[CF_MOST_THREADS];
     for (int thread = 0; thread < n_threads; thread++)
-        shares[thread] = (cf_runs){n_runs * thread / n_threads, n_runs * (thread + 1) / n_threads};
+        shares[thread] = (cf_span){grains_each * thread, grains_each * (thread + 1)};
     ptrdiff_t total = 0;
 #pragma omp parallel num_threads(n_threads) reduction(+ : total)
     for (;;) {
-        int run;
+        cf_span run;
 #pragma omp critical(cf_claim)
         run = cf_claim(shares, n_threads, CF_THREAD);
-        if (run < 0)
+        if (run.first == run.stop)
             break;
-        total += task(job, count * run / n_runs, count * (run + 1) / n_runs, CF_THREAD);
+        total += task(job, count * run.first / n_grains, count * run.stop / n_grains, CF_THREAD);
     }
     return total;
 }

@@ -3,8 +3,9 @@
 from contourfit._core.parallel cimport cf_share
 
 cdef enum:
-    SLABS_PER_THREAD = 4  # in each round; several, to balance the load
-    SLAB_PIXELS = 1 << 21  # about the most, so that the rounds are short
+    SLABS_PER_THREAD = 16  # at most, in each round; many, so that the threads finish together
+    MOST_SLABS = 1024  # in each round
+    ROUND_PIXELS = 1 << 23  # for each thread; about the most between two chances to interrupt
 
 
 cdef void add_stage(Plan *plan, cf_kernel kernel, int behind, int ahead) noexcept nogil:
@@ -24,7 +25,7 @@ cdef void run_stages(Plan *plan, int n_threads) noexcept nogil:
     """
     cdef int first = 0, end, last = plan.n_stages - 1
     plan.n_stages = 0
-    if n_threads == 1 and plan.n_pixels < SLAB_PIXELS:
+    if n_threads == 1 and plan.n_pixels < ROUND_PIXELS:
         sweep(plan, 0, last, -reach(plan, 0, last), plan.n_layers + reach(plan, 0, last) + 1)
         return
     while first <= last:  # a stack of few planes has no room for all the stages at once
@@ -46,10 +47,13 @@ cdef struct Round:  # of slabs, from number `done` on
     const Plan *plan
     int first_stage, last_stage
     Py_ssize_t n_slabs, done
+    bint is_last
+    bint after_seam[MOST_SLABS]  # slabs that one thread swept in one go have no seam between them
+    Py_ssize_t seams[MOST_SLABS]  # as layers
 
 
 cdef inline Py_ssize_t first_layer(const Round *job, Py_ssize_t slab) noexcept nogil:
-    return 1 + slab * job.plan.n_layers // job.n_slabs
+    return 1 + (job.done + slab) * job.plan.n_layers // job.n_slabs
 
 
 cdef Py_ssize_t sweep_insides(
@@ -57,9 +61,10 @@ cdef Py_ssize_t sweep_insides(
 ) noexcept nogil:
     cdef Round *job = <Round *>context
     cdef Py_ssize_t slab
-    for slab in range(job.done + first, job.done + stop):
-        low, high = first_layer(job, slab), first_layer(job, slab + 1)
-        sweep(job.plan, job.first_stage, job.last_stage, low, high)
+    for slab in range(first, stop):
+        job.after_seam[slab] = slab == first
+    low, high = first_layer(job, first), first_layer(job, stop)
+    sweep(job.plan, job.first_stage, job.last_stage, low, high)
     return 0
 
 
@@ -68,27 +73,33 @@ cdef Py_ssize_t sweep_seams(
 ) noexcept nogil:
     """The two at the frame are half as much work as the others, so they count as one."""
     cdef Round *job = <Round *>context
-    cdef Py_ssize_t slab
-    for slab in range(first, stop + (stop == job.n_slabs)):
-        low = first_layer(job, (slab + 1) % (job.n_slabs + 1))
-        sweep(job.plan, job.first_stage, job.last_stage, low, low)
+    cdef Py_ssize_t seam, end = job.plan.n_layers + 1
+    for seam in range(first, stop):
+        sweep(job.plan, job.first_stage, job.last_stage, job.seams[seam], job.seams[seam])
+    if first == 0 and job.is_last:
+        sweep(job.plan, job.first_stage, job.last_stage, end, end)
     return 0
 
 
 cdef bint sweep_slabs(const Plan *plan, int first, int last, int n_threads) noexcept nogil:
-    """Sweep the slabs and then their seams. Return false if interrupted."""
+    """In each round, sweep some slabs and then their seams. Return false if interrupted."""
     cdef Py_ssize_t most = plan.n_layers // max(reach(plan, first, last), 1)  # or seams would meet
-    cdef Py_ssize_t n_slabs = n_threads * min(max(most // (2 * n_threads), 1), SLABS_PER_THREAD)
-    n_slabs = min(max(n_slabs, plan.n_pixels // SLAB_PIXELS), most)
-    cdef Round job = Round(plan, first, last, n_slabs, 0)
-    cdef Py_ssize_t count
-    while job.done < n_slabs:
-        if job.done and plan.interrupted != NULL and plan.interrupted(plan.context):
+    cdef Py_ssize_t n_rounds = max(min(plan.n_pixels // ROUND_PIXELS + 1, most) // n_threads, 1)
+    most //= n_rounds
+    cdef Py_ssize_t count = n_threads * min(max(most // (2 * n_threads), 1), SLABS_PER_THREAD)
+    count = min(count, most, MOST_SLABS)
+    cdef Round job
+    cdef Py_ssize_t index, slab, n_seams
+    job.plan, job.first_stage, job.last_stage, job.n_slabs = plan, first, last, n_rounds * count
+    for index in range(n_rounds):
+        if index and plan.interrupted != NULL and plan.interrupted(plan.context):
             return False
-        count = min(SLABS_PER_THREAD * n_threads, n_slabs - job.done)
+        job.done, job.is_last, n_seams = index * count, index == n_rounds - 1, 0
         cf_share(sweep_insides, &job, count, 1, n_threads)
-        job.done += count
-    cf_share(sweep_seams, &job, n_slabs, 1, n_threads)
+        for slab in range(count):
+            job.seams[n_seams] = first_layer(&job, slab)
+            n_seams += job.after_seam[slab]
+        cf_share(sweep_seams, &job, n_seams, 1, n_threads)
     return True
 
 
