@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from contourfit.images.distance import distance_to_background
 from contourfit.metrics import object_score
 from contourfit.objects import split_at_necks
-from contourfit.objects.distance import distance_to_background
 from contourfit.objects.splitting import seeded_objects
 
 

@@ -1,8 +1,5 @@
-import numpy as np
-from numpy.typing import NDArray
-
-from contourfit._typing import Floats, Spacing
+from contourfit._typing import Floats, Indices, Mask, Spacing
 
 def to_nearest_zero(
-    mask: NDArray[np.uint8], shape: tuple[int, ...], spacing: Spacing, n_threads: int
+    mask: Mask, spacing: Spacing, sources: Indices | None, n_threads: int
 ) -> Floats: ...

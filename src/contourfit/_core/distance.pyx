@@ -2,14 +2,26 @@
 
 from libc.math cimport INFINITY, sqrtf
 
+from contourfit._core.arena cimport start_of
 from contourfit._core.parallel cimport cf_share
-
-from math import prod
 
 import numpy as np
 
 cdef enum:
     PIXELS_PER_THREAD = 1 << 14  # at least; enough to outweigh waking it
+
+cdef struct Parabola:
+    double position, at_zero
+    double start  # from here on it is the lowest
+    Py_ssize_t source
+
+cdef struct Pass:  # along one axis, whose n pixels lie `stride` apart
+    const uint8_t *mask
+    float *out
+    Py_ssize_t *sources  # may be NULL; if not, `out` holds squares, so that ties stay exact
+    Parabola *hulls
+    Py_ssize_t n, stride
+    double step, farthest
 
 
 cdef void sweep_columns(
@@ -28,61 +40,77 @@ cdef void sweep_columns(
             out[i] = min(out[i], out[i + stride] + step)
 
 
-cdef void lower_envelope(
-    float *line, Py_ssize_t stride, Py_ssize_t n, double step, double *hull
-) noexcept nogil:
-    """Replace line[i] by the least hypot(line[j], step (i - j)).
+cdef void name_sources(Pass job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """Turn the columns' distances in rows into sources and squared distances."""
+    cdef Py_ssize_t row, i, rows_away
+    for row in range(job.n):
+        for i in range(row * job.stride + first, row * job.stride + stop):
+            job.sources[i], rows_away = i, <Py_ssize_t>job.out[i]
+            if rows_away >= job.n:
+                job.out[i] = job.farthest * job.farthest
+            elif rows_away:
+                job.out[i] = (rows_away * job.step) * (rows_away * job.step)
+                if rows_away <= row and not job.mask[i - rows_away * job.stride]:
+                    job.sources[i] -= rows_away * job.stride
+                elif row + rows_away < job.n:
+                    job.sources[i] += rows_away * job.stride
 
-    This is Felzenszwalb and Huttenlocher's algorithm. `hull` holds three numbers for each
-    parabola: its position, its value at 0, and the position from which it is the lowest.
-    """
-    cdef double *top = hull
-    cdef double step2 = step * step, at_zero
+
+cdef inline void lower_envelope(
+    float *line, Py_ssize_t *sources, Py_ssize_t stride, Py_ssize_t n, double step, Parabola *hull
+) noexcept nogil:
+    """Replace line[i] by the least hypot(line[j], step (i - j)), after Felzenszwalb."""
+    cdef Parabola *top = hull
+    cdef double step2 = step * step, at_zero, start = -INFINITY
+    cdef float square
     cdef Py_ssize_t i
-    top[0], top[1], top[2] = 0, <double>line[0] * line[0], -INFINITY
-    for i in range(1, n):
-        at_zero = <double>line[i * stride] * line[i * stride] + step2 * i * i
-        while top > hull and at_zero - top[1] <= top[2] * 2 * step2 * (i - top[0]):
-            top -= 3
-        top[3], top[4], top[5] = i, at_zero, (at_zero - top[1]) / (2 * step2 * (i - top[0]))
-        top += 3
+    for i in range(n):
+        at_zero = <double>line[i * stride] * (1 if sources else line[i * stride]) + step2 * i * i
+        if i:
+            while top > hull and (
+                at_zero - top.at_zero <= top.start * 2 * step2 * (i - top.position)
+            ):
+                top -= 1
+            start = (at_zero - top.at_zero) / (2 * step2 * (i - top.position))
+            top += 1
+        top[0] = Parabola(i, at_zero, start, sources[i * stride] if sources else 0)
     for i in range(n - 1, -1, -1):
-        while top > hull and top[2] > i:
-            top -= 3
+        while top > hull and top.start >= i:
+            top -= 1
         if line[i * stride] > 0:
-            line[i * stride] = sqrtf(<float>(top[1] + step2 * i * (i - 2 * top[0])))
+            square = <float>(top.at_zero + step2 * i * (i - 2 * top.position))
+            if sources:
+                line[i * stride], sources[i * stride] = square, top.source
+            else:
+                line[i * stride] = sqrtf(square)
 
 
-cdef void spread_line(
-    float *line, Py_ssize_t stride, Py_ssize_t n, double step, double *hull
-) noexcept nogil:
+cdef void spread_line(Pass job, Py_ssize_t origin, Parabola *hull) noexcept nogil:
     """Treat each run of foreground alone, since nothing beyond the zeros at its ends matters."""
-    cdef Py_ssize_t i = 0, first
-    while i < n:
-        if line[i * stride] > 0:
+    cdef const float *line = job.out + origin
+    cdef Py_ssize_t i = 0, first, at
+    while i < job.n:
+        if line[i * job.stride] > 0:
             first = max(i - 1, 0)
-            while i < n - 1 and line[i * stride] > 0:
+            while i < job.n - 1 and line[i * job.stride] > 0:
                 i += 1
-            lower_envelope(line + first * stride, stride, i + 1 - first, step, hull)
+            at = origin + first * job.stride
+            sources = job.sources + at if job.sources else NULL
+            lower_envelope(job.out + at, sources, job.stride, i + 1 - first, job.step, hull)
         i += 1
-
-
-cdef struct Pass:  # along one axis, whose n pixels lie `stride` apart
-    const uint8_t *mask
-    float *out
-    double *hulls
-    Py_ssize_t n, stride
-    double step, farthest
 
 
 cdef Py_ssize_t sweep_run(
     void *context, Py_ssize_t first, Py_ssize_t stop, int thread
 ) noexcept nogil:
     cdef Pass *job = <Pass *>context
+    cdef float step = 1 if job.sources else job.step
+    cdef float farthest = job.n if job.sources else job.farthest
     sweep_columns(
-        job.mask + first, job.out + first, job.n, job.stride, stop - first, <float>job.step,
-        <float>job.farthest,
+        job.mask + first, job.out + first, job.n, job.stride, stop - first, step, farthest
     )
+    if job.sources:
+        name_sources(job[0], first, stop)
     return 0
 
 
@@ -92,16 +120,19 @@ cdef Py_ssize_t spread_run(
     cdef Pass *job = <Pass *>context
     cdef Py_ssize_t line
     for line in range(first, stop):
-        start = job.out + line // job.stride * job.n * job.stride + line % job.stride
-        spread_line(start, job.stride, job.n, job.step, job.hulls + 3 * job.n * thread)
+        origin = line // job.stride * job.n * job.stride + line % job.stride
+        spread_line(job[0], origin, job.hulls + job.n * thread)
     return 0
 
 
 cdef int measure(
     const uint8_t *mask, const Py_ssize_t *shape, const double *spacing, int ndim, float *out,
-    Arena arena, int n_threads,
+    Py_ssize_t *sources, Arena arena, int n_threads,
 ) except -1 nogil:
-    """Write each pixel's distance to the nearest zero. The frame does not count as zero."""
+    """Write each pixel's distance to the nearest zero. The frame does not count as zero.
+
+    Given `sources`, write that zero's flat index there, and square the distances.
+    """
     cdef Py_ssize_t size = 1, least
     cdef double farthest = 0
     cdef int axis
@@ -109,27 +140,30 @@ cdef int measure(
         size, farthest = size * shape[axis], farthest + shape[axis] * spacing[axis]
     if size == 0:
         return 0
-    cdef Pass job = Pass(mask, out, NULL, shape[0], size // shape[0], spacing[0], farthest)
+    cdef Pass job = Pass(mask, out, sources, NULL, shape[0], size // shape[0], spacing[0], farthest)
     least = max(PIXELS_PER_THREAD // job.n, job.stride // n_threads)  # long rows stream best
     cf_share(sweep_run, &job, job.stride, least, n_threads)
     for axis in range(1, ndim):
         job.n, job.stride, job.step = shape[axis], job.stride // shape[axis], spacing[axis]
-        job.hulls = <double *>arena.take(3 * job.n * n_threads, sizeof(double))
+        job.hulls = <Parabola *>arena.take(job.n * n_threads, sizeof(Parabola))
         cf_share(spread_run, &job, size // job.n, PIXELS_PER_THREAD // job.n, n_threads)
     return 0
 
 
-def to_nearest_zero(const uint8_t[::1] mask, shape, spacing, int n_threads):
-    """Return the distances in a flattened mask of this shape."""
-    cdef Py_ssize_t sizes[3]
+def to_nearest_zero(mask, spacing, Py_ssize_t[::1] sources, int n_threads):
+    """Return what `measure` writes, for a C-contiguous boolean mask."""
+    cdef Py_ssize_t shape[3]
     cdef double steps[3]
-    cdef int ndim = len(shape)
-    if not 0 < ndim == len(spacing) <= 3 or min(shape) < 0 or prod(shape) != mask.shape[0]:
-        raise ValueError("the mask does not match its shape or its spacing")
+    cdef int ndim = mask.ndim
+    if not 0 < ndim == len(spacing) <= 3 or sources is not None and len(sources) != mask.size:
+        raise ValueError("the mask does not match its spacing or its sources")
     for axis in range(ndim):
-        sizes[axis], steps[axis] = shape[axis], spacing[axis]
-    cdef float[::1] out = np.empty(mask.shape[0], np.float32)
+        shape[axis], steps[axis] = mask.shape[axis], spacing[axis]
+    distances = np.empty(mask.shape, np.float32)
+    cdef const uint8_t *flags = <uint8_t *>start_of(mask)
+    cdef float *out = <float *>start_of(distances)
+    cdef Py_ssize_t *indices = NULL if sources is None else &sources[0]
     cdef Arena arena = Arena()
     with nogil:
-        measure(&mask[0], sizes, steps, ndim, &out[0], arena, n_threads)
-    return out.base
+        measure(flags, shape, steps, ndim, out, indices, arena, n_threads)
+    return distances

@@ -60,7 +60,7 @@ cdef int find_depths(
         mark_below(nodes.values + row * nodes.width, floor, clear + row * shape[1], nodes.width)
     cdef float *values = <float *>arena.take(shape[0] * shape[1], sizeof(float))
     depths[0] = Map(values, shape[0], shape[1])
-    return distance.measure(clear, shape, UNIT_SPACING, 2, values, arena, n_threads)
+    return distance.measure(clear, shape, UNIT_SPACING, 2, values, NULL, arena, n_threads)
 
 
 cdef inline Py_ssize_t relief_size(Py_ssize_t width) noexcept nogil:

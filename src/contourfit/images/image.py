@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from contourfit._core.blocks import in_blocks
 from contourfit._core.exposure import extremes
 from contourfit._typing import Floats, Labels, Mask, Spacing
 from contourfit.images.exposure import Exposure, measure_exposure
@@ -157,12 +158,11 @@ def image_of(
 ) -> Image:
     """`as_image`, where only the pixels' values have yet to be checked."""
     array = array[None] if channel_axis is None else np.moveaxis(array, channel_axis, 0)
-    with np.errstate(over="ignore") if array.itemsize > 4 else nullcontext():
-        planes = np.ascontiguousarray(array, dtype=np.float32)
-    valid = None
+    planes, valid = np.asarray(array), None
     if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
         valid = np.ascontiguousarray(~np.ma.getmaskarray(array).any(axis=0))
-        planes = np.where(valid, planes, np.float32(0))
+    if valid is not None or planes.dtype != np.float32 or not planes.flags.c_contiguous:
+        planes = _converted(planes, valid, n_threads)
     image = Image(planes, valid, spacing, name)
     if any(math.isnan(low) for low, _ in image.ranges(n_threads)):
         where = tuple(np.argwhere(~np.isfinite(planes))[0, 1:].tolist())
@@ -171,6 +171,20 @@ def image_of(
             "To leave such pixels out, pass numpy.ma.masked_invalid(image)."
         )
     return image
+
+
+def _converted(channels: NDArray[Any], valid: Mask | None, n_threads: int) -> Floats:
+    """A C-contiguous float32 copy, with 0 outside `valid`."""
+    planes = np.empty(channels.shape, np.float32)
+
+    def convert(rows: slice) -> None:
+        with np.errstate(over="ignore") if channels.itemsize > 4 else nullcontext():
+            planes[:, rows] = channels[:, rows]
+        if valid is not None:
+            np.copyto(planes[:, rows], 0, where=~valid[rows])
+
+    in_blocks(convert, planes.shape[1:], n_threads)
+    return planes
 
 
 def as_pixel_values(values: ArrayLike, image: Image, name: str) -> Floats:

@@ -6,17 +6,24 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 
+from contourfit._core.blocks import in_blocks
+from contourfit.images.distance import nearest_background
 from contourfit.images.image import Image
 
 
-def fill_outside(image: Image) -> Image:
+def fill_outside(image: Image, n_threads: int = 1) -> Image:
     """Repeat the region's rim outwards, as filters do with the frame."""
     if image.valid is None or image.valid.all() or not image.valid.any():
         return image
-    nearest = distance_transform_edt(~image.valid, return_distances=False, return_indices=True)
-    planes = np.ascontiguousarray(image.planes[:, *nearest])
+    nearest = nearest_background(~image.valid, (1.0,) * image.ndim, n_threads)
+    planes = np.empty_like(image.planes)
+
+    def fill(rows: slice) -> None:
+        for plane, out in zip(image.planes, planes, strict=True):
+            plane.take(nearest[rows], out=out[rows], mode="clip")
+
+    in_blocks(fill, image.shape, n_threads)
     return replace(image, planes=planes, cut_from=image.whole)
 
 

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
-from contourfit._core.threads import map_threads, thread_count
+from contourfit._core.blocks import in_blocks
+from contourfit._core.threads import thread_count
 from contourfit._typing import Floats, Labels
 from contourfit.images.collection import Collection, Layout, as_training_set
 from contourfit.images.folds import Folds, make_folds
@@ -22,7 +23,6 @@ from contourfit.images.repair import remove_spikes
 #: Costs are held within this, far beyond any boundary weight, so that they stay finite.
 LARGEST_COST = 1e12
 _CLASS_SAMPLE = 50_000
-_BLOCK = 1 << 16  # pixels whose temporary arrays fit a core's cache
 _SPIKE_HEIGHT = 2.0  # in ranges of the training intensities
 
 
@@ -149,10 +149,10 @@ def pointwise_costs(cost_of: Callable[[Floats], Floats], image: Image, n_threads
     values = image.planes.reshape(image.n_channels, -1)
     costs = np.empty(values.shape[1], np.float32)
 
-    def fill(start: int, _: int) -> None:
-        costs[start : start + _BLOCK] = cost_of(values[:, start : start + _BLOCK])
+    def fill(part: slice) -> None:
+        costs[part] = cost_of(values[:, part])
 
-    map_threads(fill, range(0, len(costs), _BLOCK), min(n_threads, len(costs) // (2 * _BLOCK) + 1))
+    in_blocks(fill, costs.shape, n_threads)
     return costs.reshape(image.shape)
 
 

@@ -55,7 +55,7 @@ class LearnedLikelihood(BaseLikelihood):
         return (features.objects_shine or along_frame) and exposure.zeros_are_padding()
 
     def _resampled_cost(self, image: Image, n_threads: int) -> Floats:
-        image, usual_spacing = fill_outside(image), tuple(self.spacing_.tolist())
+        image, usual_spacing = fill_outside(image, n_threads), tuple(self.spacing_.tolist())
         if image.spacing == usual_spacing:
             return self._classify(image, n_threads)
         zoom = [own / usual for own, usual in zip(image.spacing, usual_spacing, strict=True)]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from contourfit._core.blocks import in_blocks, pixelwise
 from contourfit._typing import Floats, Mask
 from contourfit.images import filters
 from contourfit.images.folds import Folds
@@ -24,7 +23,7 @@ def fit_probability(folds: Folds, costs: list[Floats], masks: list[Mask]) -> NDA
     """Return the intercept, then the weight of each kind of evidence."""
     samples, targets, weights = [], [], []
     for window, cost, mask in zip(folds.windows, costs, masks, strict=True):
-        evidence = list(_evidence(window.image, cost, mask, 1))
+        evidence = _own_evidence(cost), _depth(window.image, mask, 1)
         for members in (window.labels == 0, window.labels > 0):
             indices = np.flatnonzero(members)
             step = 2 * len(costs) * len(indices) // _N_SAMPLES + 1
@@ -49,17 +48,27 @@ def probability(
     coefficients: NDArray[np.float64], image: Image, cost: Floats, mask: Mask, n_threads: int
 ) -> Floats:
     """The probability of object, which is 0 outside the region of interest."""
-    log_odds = np.full(image.shape, coefficients[0], np.float32)
-    evidence = _evidence(image, cost, mask, n_threads)
-    for weight, plane in zip(coefficients[1:].tolist(), evidence, strict=True):
-        log_odds += np.multiply(plane, weight, out=plane)
-    if image.valid is not None:
-        log_odds[~image.valid] = -np.inf
-    return expit(log_odds, out=log_odds)
+    intercept, cost_weight, depth_weight = coefficients.tolist()
+    result = _depth(image, mask, n_threads)
+
+    def fill(rows: slice) -> None:
+        log_odds = intercept + cost_weight * _own_evidence(cost[rows])
+        log_odds += depth_weight * result[rows]
+        if image.valid is not None:
+            log_odds[~image.valid[rows]] = -np.inf
+        expit(log_odds, out=result[rows])
+
+    in_blocks(fill, image.shape, n_threads)
+    return result
 
 
-def _evidence(image: Image, cost: Floats, mask: Mask, n_threads: int) -> Iterator[Floats]:
-    """The pixel's own cost, damped where it is extreme, and how deep it lies in the mask."""
-    yield np.divide(cost, -1 - np.abs(cost) / _SUREST_COST, dtype=np.float32)
+def _own_evidence(cost: Floats) -> Floats:
+    """Minus the cost, damped where it is extreme."""
+    return np.divide(cost, -1 - np.abs(cost) / _SUREST_COST, dtype=np.float32)
+
+
+def _depth(image: Image, mask: Mask, n_threads: int) -> Floats:
+    """How deep each pixel lies in the mask, from -1/2 to 1/2."""
     sigmas = [_BLUR * min(image.spacing) / size for size in image.spacing]
-    yield filters.gaussian(mask - np.float32(0.5), sigmas, n_threads=n_threads)
+    centred = pixelwise(lambda part: part - np.float32(0.5), mask, n_threads=n_threads)
+    return filters.gaussian(centred, sigmas, n_threads=n_threads)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from contourfit._core import merging
 from contourfit._typing import Floats, Labels, Mask, Spacing
+from contourfit.images.distance import distance_to_background
 from contourfit.images.image import Image
-from contourfit.objects.distance import distance_to_background
 from contourfit.objects.watershed import Watershed
 from contourfit.region.instances.relief import Relief
 

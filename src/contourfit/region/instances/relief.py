@@ -12,13 +12,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from contourfit._core.terrain import Terrain
 from contourfit._core.threads import map_threads
 from contourfit._typing import Floats, Mask
+from contourfit.images.distance import distance_to_background, nearest_background
 from contourfit.images.image import Image
-from contourfit.objects.distance import distance_to_background
 from contourfit.objects.labels import seams
 from contourfit.region.instances.examples import Example
 from contourfit.region.instances.grid import Grid
@@ -99,11 +98,9 @@ class Relief:
         grid = Grid(example.image, self.radius, 1)
         depth = self._depth(grid, example.image, example.mask)
         objects, spacing = grid.subsample(example.objects), tuple(1 / r for r in grid.radii)
-        nearest = ndimage.distance_transform_edt(
-            objects <= 0, spacing, return_distances=False, return_indices=True
-        )
         # Growing the objects gives a seam also where the mask bridges a gap between them.
-        seam = seams(objects[*nearest]) & grid.subsample(example.mask)
+        seam = seams(objects.take(nearest_background(objects <= 0, spacing)))
+        seam &= grid.subsample(example.mask)
         known = np.flatnonzero((depth > 0) & (objects >= 0))
         chosen = known[:: len(known) // count + 1]
         ratios = distance_to_background(~seam, spacing).take(chosen) / depth.take(chosen)

@@ -1,0 +1,13 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from contourfit._typing import Floats
+
+def in_blocks(
+    function: Callable[[slice], object], shape: Sequence[int], n_threads: int
+) -> None: ...
+def pixelwise(
+    function: Callable[..., NDArray[Any]], *arrays: NDArray[Any], n_threads: int
+) -> Floats: ...

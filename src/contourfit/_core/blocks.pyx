@@ -1,0 +1,62 @@
+"""NumPy's arithmetic on a large array, in blocks that stay in cache and that threads share.
+
+These are the threads of the compiled loops, which are awake already and hold the same rows.
+"""
+
+from contourfit._core.parallel cimport cf_share
+
+from math import prod
+
+import numpy as np
+
+cdef enum:
+    BLOCK = 1 << 17  # pixels: few enough for the cache, and enough to outweigh taking the GIL
+
+
+cdef class Job:
+    cdef object function, error
+    cdef Py_ssize_t rows_per_block
+
+
+cdef Py_ssize_t run_blocks(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept with gil:
+    cdef Job job = <Job>context
+    try:
+        while first < stop and job.error is None:
+            job.function(slice(first, min(first + job.rows_per_block, stop)))
+            first += job.rows_per_block
+    except BaseException as error:
+        job.error = error
+    return 0
+
+
+def in_blocks(function, shape, int n_threads):
+    """Call `function` with slices that cover the first axis of an array of this shape.
+
+    What it does to a row must not depend on the slice. It may run on any thread.
+    """
+    cdef Py_ssize_t n_rows = shape[0], size = prod(shape)
+    if size <= BLOCK:
+        function(slice(0, n_rows))
+        return
+    cdef Job job = Job()
+    job.function, job.rows_per_block = function, max(BLOCK // (size // n_rows), 1)
+    with nogil:
+        cf_share(run_blocks, <void *>job, n_rows, job.rows_per_block, n_threads)
+    if job.error is not None:
+        error, job.error = job.error, None
+        raise error
+
+
+def pixelwise(function, *arrays, int n_threads):
+    """Return `function(*arrays)` as C-contiguous float32, for one that treats each pixel alone."""
+    if arrays[0].size <= BLOCK:
+        return np.ascontiguousarray(function(*arrays), np.float32)
+    result = np.empty(arrays[0].shape, np.float32)
+
+    def fill(rows):
+        result[rows] = function(*[array[rows] for array in arrays])
+
+    in_blocks(fill, result.shape, n_threads)
+    return result
