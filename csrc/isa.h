@@ -26,6 +26,22 @@
 #define CF_KEEP_LOOP
 #endif
 
+/* Before a loop whose turns are independent. Kept a loop, it is compiled to whole vectors. */
+#if defined(__clang__)
+#define CF_VECTORISE _Pragma("clang loop vectorize(assume_safety) interleave(disable)")
+#elif defined(__GNUC__)
+#define CF_VECTORISE _Pragma("GCC ivdep") _Pragma("GCC unroll 2")
+#else
+#define CF_VECTORISE __pragma(loop(ivdep))
+#endif
+
+/* Before a loop of constant length inside such a one, which is vectorised only once that is gone. */
+#ifdef __GNUC__
+#define CF_UNROLL _Pragma("GCC unroll 32")
+#else
+#define CF_UNROLL
+#endif
+
 /* Unlike fminf and fmaxf, these vectorise. */
 CF_INLINE float cf_min(float a, float b) { return a < b ? a : b; }
 CF_INLINE float cf_max(float a, float b) { return a > b ? a : b; }

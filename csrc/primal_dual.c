@@ -17,15 +17,7 @@
 /* Given literal bounds, GCC clips with compares and blends instead of min and max. */
 static const volatile float OPAQUE_ZERO = 0, OPAQUE_ONE = 1;
 
-/* The pixels of a run are independent. Kept a loop, it is compiled to whole vectors. */
-#if defined(__clang__)
-#define VECTORISE _Pragma("clang loop vectorize(assume_safety) interleave(disable)")
-#elif defined(__GNUC__)
-#define VECTORISE _Pragma("GCC ivdep") _Pragma("GCC unroll 2")
-#else
-#define VECTORISE __pragma(loop(ivdep))
-#endif
-#define EACH_LANE(lane) VECTORISE for (int lane = 0; lane < CF_RUN; lane++)
+#define EACH_LANE(lane) CF_VECTORISE for (int lane = 0; lane < CF_RUN; lane++)
 
 /* One kernel, compiled for each form of the problem ------------------------------------------- */
 
@@ -123,7 +115,7 @@ static void activate(const cf_grid *grid, ptrdiff_t block)
     const cf_grid g = *grid;
     const uint8_t stays = !g.may_rest;
     const ptrdiff_t end = first_run(&g, block + 1);
-    VECTORISE
+    CF_VECTORISE
     for (ptrdiff_t run = first_run(&g, block); run < end; run++)
         g.active[run] = g.inside[run] & (any_along(&g, g.unsettled, run) | (stays & g.active[run]));
     list_runs(g, block, g.active);
@@ -226,7 +218,7 @@ static void measure(const cf_grid *grid, ptrdiff_t block)
 {
     const cf_grid g = *grid;
     const ptrdiff_t first = first_run(&g, block), end = first_run(&g, block + 1);
-    VECTORISE
+    CF_VECTORISE
     for (ptrdiff_t run = first; run < end; run++)
         g.changed[run] =
             g.inside[run] & (any_along(&g, g.active, run) | g.active[run - 1] | g.active[run + 1]);
@@ -331,7 +323,7 @@ static void store(const cf_grid *grid, ptrdiff_t block)
         const ptrdiff_t source = source_of(&g, at);
         if (source < 0)
             continue;
-        VECTORISE
+        CF_VECTORISE
         for (ptrdiff_t x = 0; x < width; x++) {
             g.arrays.field[source + x] = zero_if_nan(g.state[at + x]);
             g.arrays.mask[source + x] = g.state[at + x] > 0.5f;

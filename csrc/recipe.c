@@ -4,9 +4,10 @@
 
 static const float LARGEST_VALUE = 1e6f; /* keeps every later step finite */
 
-CF_INLINE void apply_to_row(cf_formula formula, const float *a, const float *b,
-                            float *restrict out, ptrdiff_t length)
+CF_INLINE void apply_to_row(cf_formula formula, const float *a, const float *b, float *out,
+                            ptrdiff_t length)
 {
+    CF_VECTORISE
     for (ptrdiff_t i = 0; i < length; i++)
         out[i] = formula == CF_DISTANCE      ? fabsf(a[i] - b[i])
                  : formula == CF_HYPOTENUSE  ? sqrtf(a[i] * a[i] + b[i] * b[i])
@@ -16,8 +17,7 @@ CF_INLINE void apply_to_row(cf_formula formula, const float *a, const float *b,
                                              : 1 - a[i];
 }
 
-static void apply(cf_formula formula, const float *a, const float *b, float *restrict out,
-                  ptrdiff_t length)
+static void apply(cf_formula formula, const float *a, const float *b, float *out, ptrdiff_t length)
 {
     switch (formula) { /* a constant formula leaves a loop that vectorises */
     case CF_DISTANCE: apply_to_row(CF_DISTANCE, a, b, out, length); break;

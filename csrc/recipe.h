@@ -14,6 +14,7 @@ typedef enum {
 } cf_formula;
 
 typedef struct {
+    /* `out` may be `a` or `b`. */
     void (*apply)(cf_formula formula, const float *a, const float *b, float *out,
                   ptrdiff_t length);
     /* Mixes channels that lie `stride` apart, as the sum of gains[c] * (channel - offsets[c]).

@@ -62,7 +62,6 @@ cdef struct Context:
     float frame[3][2]  # each axis's first position, and the step between its pixels
     const float *networks[MAX_STAGES]
     Py_ssize_t n_networks[MAX_STAGES]
-    float *out  # of the last step
 
 
 @cython.final
@@ -142,30 +141,31 @@ cdef class Program:
             context.networks[stage] = &networks[0, 0, 0]
             context.n_networks[stage] = networks.shape[0]
         cdef Py_ssize_t[3] shape = [channels.shape[1], channels.shape[2], channels.shape[3]]
-        self.allocate(shape, slots, arena)
         if len(stages) < len(self.network_steps):
+            self.allocate(shape, slots, NULL, arena)
             stop = self.network_steps[len(stages)]
             self.run_steps(stop, slots, &context, n_threads)
             return read_pixels(&self.steps[stop], slots, shape, pixels)
         out = result = np.empty(tuple(shape), np.float32)
-        context.out = &out[0, 0, 0]
+        self.allocate(shape, slots, &out[0, 0, 0], arena)
         self.run_steps(self.n_steps, slots, &context, n_threads)
         return result
 
-    cdef allocate(self, const Py_ssize_t *shape, Plane *slots, Arena arena):
-        """Point the slots into one block."""
+    cdef allocate(self, const Py_ssize_t *shape, Plane *slots, float *out, Arena arena):
+        """Point the slots into one block; but the last step's at `out`, unless that is NULL."""
         cdef Py_ssize_t slot, axis, total = 0
+        cdef Py_ssize_t given = self.steps[self.n_steps - 1].target if out else -1
         for slot in range(self.n_slots):
             for axis in range(3):
                 slots[slot].halvings[axis] = self.slot_halvings[slot][axis]
                 slots[slot].shape[axis] = shape[axis]
                 for _ in range(slots[slot].halvings[axis]):
                     slots[slot].shape[axis] = slots[slot].shape[axis] // 2 + 1
-            total += n_pixels(&slots[slot])
+            total += n_pixels(&slots[slot]) * (slot != given)
         cdef float *memory = <float *>arena.take(total, sizeof(float))
         for slot in range(self.n_slots):
-            total -= n_pixels(&slots[slot])
-            slots[slot].values = memory + total
+            total -= n_pixels(&slots[slot]) * (slot != given)
+            slots[slot].values = out if slot == given else memory + total
 
     cdef int run_steps(
         self, Py_ssize_t stop, Plane *slots, const Context *context, int n_threads
@@ -176,8 +176,6 @@ cdef class Program:
         with nogil:
             for index in range(stop):
                 target = &slots[self.steps[index].target]
-                if index == self.n_steps - 1:
-                    target.values = context.out
                 row, n_rows = 0, target.shape[0] * target.shape[1]
                 while row < n_rows:
                     end = min(n_rows, row + between_signals // target.shape[2] + 1)

@@ -119,13 +119,16 @@ class Recipe:
         slot_levels: list[int] = []
         vacant: defaultdict[int, list[int]] = defaultdict(list)
         for step in order:
-            if not vacant[step.level]:
-                vacant[step.level].append(len(slot_levels))
+            done = [source for source in dict.fromkeys(step.sources) if last_reader[source] is step]
+            if step.kind == core.FORMULA and done:  # which reads only the pixel that it writes
+                slots[step] = slots[done.pop(0)]
+            elif vacant[step.level]:
+                slots[step] = vacant[step.level].pop()
+            else:
+                slots[step] = len(slot_levels)
                 slot_levels.append(step.level)
-            slots[step] = vacant[step.level].pop()
-            for source in dict.fromkeys(step.sources):
-                if last_reader[source] is step:
-                    vacant[source.level].append(slots[source])
+            for source in done:
+                vacant[source.level].append(slots[source])
         return core.Program(
             [(s.kind, s.variant, slots[s], [slots[p] for p in s.sources], s.taps) for s in order],
             [(0,) * self._missing_axes + self.halvings(level) for level in slot_levels],
