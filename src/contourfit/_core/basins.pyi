@@ -3,10 +3,9 @@ from numpy.typing import NDArray
 
 from contourfit._typing import Floats, Labels
 
+SLACK: int
+
 def climb(
-    height: Floats, offsets: NDArray[np.intp], lengths: Floats, n_threads: int = 1
-) -> tuple[Labels, int]: ...
-def survey(
-    height: Floats, basins: Labels, offsets: NDArray[np.intp], count: int
-) -> tuple[Floats, Labels, Floats]: ...
+    height: Floats, offsets: NDArray[np.intp], inverse_lengths: Floats, n_threads: int
+) -> tuple[Labels, Floats, Labels, Floats]: ...
 def paint(basins: Labels, objects: Labels, n_threads: int) -> Labels: ...

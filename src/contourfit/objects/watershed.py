@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
 
 from contourfit._core import basins as core
+from contourfit._core.blocks import in_blocks
 from contourfit._core.merging import Forest
 from contourfit._typing import Floats, Labels, Mask, Spacing
 
@@ -26,15 +28,21 @@ class Watershed:
     @classmethod
     def of(cls, height: Floats, mask: Mask, spacing: Spacing, n_threads: int = 1) -> Watershed:
         """Find the basins of a height that is positive throughout the mask."""
-        padded = np.zeros([n + 2 for n in mask.shape], np.float32)
-        frame = (slice(1, -1),) * mask.ndim
-        np.multiply(height, mask, out=padded[frame])
-        steps, lengths = _neighbours(spacing)
+        shape, frame = [n + 2 for n in mask.shape], (slice(1, -1),) * mask.ndim
+        flat = np.empty(prod(shape) + core.SLACK, np.float32)
+        padded = flat[: -core.SLACK].reshape(shape)
+        padded[0] = flat[-core.SLACK - padded[0].size :] = 0
+
+        def fill(rows: slice) -> None:
+            padded[1:-1][rows] = 0
+            np.multiply(height[rows], mask[rows], out=padded[frame][rows])
+
+        in_blocks(fill, mask.shape, n_threads)
+        steps, inverse_lengths = _neighbours(spacing)
         offsets = steps @ padded.strides // padded.itemsize
-        basins, count = core.climb(padded.ravel(), offsets, lengths, n_threads)
-        peaks, pairs, saddles = core.survey(padded.ravel(), basins, offsets, count)
+        basins, peaks, pairs, saddles = core.climb(flat, offsets, inverse_lengths, n_threads)
         order = np.argsort(-saddles, kind="stable")
-        return cls(basins.reshape(padded.shape)[frame], peaks, pairs[order], saddles[order])
+        return cls(basins.reshape(shape)[frame], peaks, pairs[order], saddles[order])
 
     def forest(self) -> Forest:
         """Start joining the basins into objects."""
@@ -48,6 +56,6 @@ class Watershed:
 
 @lru_cache(maxsize=16)
 def _neighbours(spacing: Spacing) -> tuple[NDArray[np.intp], Floats]:
-    """The steps to a pixel's 8 or 26 neighbours, and their lengths."""
+    """The steps to a pixel's 8 or 26 neighbours, and the inverses of their lengths."""
     steps = np.array([step for step in product((-1, 0, 1), repeat=len(spacing)) if any(step)])
-    return steps, np.linalg.norm(steps * spacing, axis=1).astype(np.float32)
+    return steps, 1 / np.linalg.norm(steps * spacing, axis=1).astype(np.float32)

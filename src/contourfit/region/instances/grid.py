@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from contourfit._core.blocks import pixelwise
 from contourfit._typing import Floats
 from contourfit.images.filters import extreme, gaussian, halve, interpolate
 from contourfit.images.image import Image
@@ -40,6 +41,8 @@ class Grid:
         return extreme(plane, window, largest=largest, n_threads=self.n_threads)
 
     def coarsen(self, plane: NDArray[Any]) -> Floats:
+        if plane.dtype != np.float32:
+            plane = pixelwise(np.asarray, plane, n_threads=self.n_threads)
         for steps in self._steps():
             plane = halve(plane, steps, n_threads=self.n_threads)
         return np.ascontiguousarray(plane, np.float32)

@@ -9,10 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
+from contourfit._core.blocks import in_blocks, pixelwise
 from contourfit._core.terrain import Terrain
 from contourfit._core.threads import map_threads
 from contourfit._typing import Floats, Mask
@@ -76,22 +78,32 @@ class Relief:
     def _depth(self, grid: Grid, image: Image, mask: Mask) -> Floats:
         in_radii = tuple(size / self.radius for size in image.spacing)
         depth = grid.coarsen(distance_to_background(mask, in_radii, grid.n_threads))
-        return np.minimum(depth, _DEEPEST, out=depth)
+        in_blocks(
+            lambda rows: np.minimum(depth[rows], _DEEPEST, out=depth[rows]),
+            depth.shape,
+            grid.n_threads,
+        )
+        return depth
 
     def _terrain(
         self, grid: Grid, image: Image, mask: Mask, cost: Floats, depth: Floats
     ) -> Terrain:
         """Prepare the features. None of them depends on the image's gain or offset."""
-        grey = np.zeros_like(depth)
-        for share, plane in zip(self.colour, image.planes, strict=True):
-            grey += share * grid.coarsen(plane)
+        planes = [grid.coarsen(plane) for plane in image.planes]
+        grey = pixelwise(self._grey, *planes, n_threads=grid.n_threads)
         foreground = grid.coarsen(mask)
         shapes = [grid.blur(foreground, scale) for scale in _MASK_SCALES]
         shades = [grid.blur(grey, scale) for scale in _IMAGE_SCALES]
         low, high = (grid.extreme(shades[0], largest=largest) for largest in (False, True))
-        doubt = grid.blur(grid.coarsen(cost.clip(*_COST_RANGE)), _COST_SCALE)
+        capped = pixelwise(lambda part: part.clip(*_COST_RANGE), cost, n_threads=grid.n_threads)
+        doubt = grid.blur(grid.coarsen(capped), _COST_SCALE)
         units = [grid.pixels(scale) for scale in (*_MASK_SCALES, *_IMAGE_SCALES, _COST_SCALE)]
         return Terrain(depth, low, high, [*shapes, *shades, doubt], units)
+
+    def _grey(self, *planes: Floats) -> Floats:
+        return reduce(
+            np.add, (share * plane for share, plane in zip(self.colour, planes, strict=True))
+        )
 
     def _sample(self, example: Example, count: int) -> tuple[Floats, Floats]:
         """The features and the true ratio at up to `count` evenly spread foreground pixels."""
