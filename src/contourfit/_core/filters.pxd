@@ -14,3 +14,15 @@ cdef bint filter_rows(
 cdef int filter_plane(
     const float *source, float *out, const Axis *axes, cf_reduction reduction, int n_threads
 ) except -1 nogil
+
+cdef class Filter:
+    cdef readonly int ndim
+    cdef float[::1] all_taps
+    cdef Axis axes[3]  # but for their sizes
+    cdef cf_reduction reduction
+    cdef bint in_two_passes
+
+    cdef int apply(
+        self, const float *source, const Py_ssize_t *shape, float *between, float *out,
+        int n_threads,
+    ) except -1 nogil

@@ -2,8 +2,11 @@
 
 from libc.stdlib cimport free, malloc
 
+from contourfit._core.arena cimport start_of
 from contourfit._core.parallel cimport cf_share
 from contourfit._core.raising cimport run_out_of_memory
+
+import numpy as np
 
 cdef extern from "filters.h" nogil:
     ctypedef struct cf_filters:
@@ -17,6 +20,8 @@ cdef const cf_filters *kernels = cf_filters_select()
 
 cdef enum:
     PIXELS_PER_THREAD = 1 << 15  # at least; enough to outweigh waking it
+
+cdef float[1] IDENTITY = [1]
 
 WEIGHTED_SUM, MINIMUM, MAXIMUM = CF_WEIGHTED_SUM, CF_MINIMUM, CF_MAXIMUM
 
@@ -94,21 +99,60 @@ cdef int filter_plane(
     return 0
 
 
-def separable(
-    const float[:, :, ::1] source, float[:, :, ::1] out, taps, steps, cf_reduction reduction,
-    int n_threads,
-):
-    """Correlate with centred `taps` along each axis, repeating the frame's pixels outwards.
+cdef inline Axis sized(Axis axis, Py_ssize_t size) noexcept nogil:
+    axis.size, axis.out_size = size, size if axis.step == 1 else size // 2 + 1
+    return axis
 
-    Where an axis's step is 2, `out` holds its even positions: n // 2 + 1 of them.
+
+cdef inline Axis untouched(Py_ssize_t size) noexcept nogil:
+    return Axis(size, size, 1, 1, &IDENTITY[0])
+
+
+cdef class Filter:
+    """Centred taps along each axis of a 2-D or 3-D plane, whose frame is repeated outwards.
+
+    Where an axis's step is 2, the result holds its even positions: n // 2 + 1 of them.
     """
-    cdef Axis axes[3]
-    cdef const float[::1] axis_taps
-    for a in range(3):
-        axis_taps = taps[a]
-        axes[a] = Axis(source.shape[a], out.shape[a], steps[a], axis_taps.shape[0], &axis_taps[0])
-        expected = {1: axes[a].size, 2: axes[a].size // 2 + 1}[steps[a]]
-        if axes[a].out_size != expected or not axes[a].size or not axes[a].n_taps:
-            raise ValueError("the filter's shapes do not match")
-    with nogil:
-        filter_plane(&source[0, 0, 0], &out[0, 0, 0], axes, reduction, n_threads)
+
+    def __init__(self, taps, steps=None, cf_reduction reduction=CF_WEIGHTED_SUM):
+        steps = steps or [1] * len(taps)
+        if len(taps) not in (2, 3) or not all(map(len, taps)) or not {*steps} <= {1, 2}:
+            raise ValueError("a filter needs taps, and a step of 1 or 2, for two or three axes")
+        self.ndim, self.reduction = len(taps), reduction
+        self.all_taps = np.concatenate(taps, dtype=np.float32)
+        self.axes[0] = untouched(1)
+        cdef Py_ssize_t first = 0
+        for axis, (own, step) in enumerate(zip(taps, steps, strict=True), 3 - self.ndim):
+            self.axes[axis] = Axis(0, 0, step, len(own), &self.all_taps[first])
+            first += len(own)
+        # One pass reads every pair of the first two axes' taps.
+        self.in_two_passes = self.axes[0].n_taps > 1 and self.axes[1].n_taps > 3
+
+    cdef int apply(
+        self, const float *source, const Py_ssize_t *shape, float *between, float *out,
+        int n_threads,
+    ) except -1 nogil:
+        """`between` holds the first of two passes."""
+        cdef Axis axes[3]
+        axes[0] = sized(self.axes[0], shape[0])
+        if self.in_two_passes:
+            axes[1], axes[2] = untouched(shape[1]), untouched(shape[2])
+            filter_plane(source, between, axes, self.reduction, n_threads)
+            source, axes[0] = between, untouched(axes[0].out_size)
+        axes[1], axes[2] = sized(self.axes[1], shape[1]), sized(self.axes[2], shape[2])
+        return filter_plane(source, out, axes, self.reduction, n_threads)
+
+    def __call__(self, plane, int n_threads):
+        plane = np.ascontiguousarray(plane, np.float32)
+        if plane.ndim != self.ndim or not plane.size:
+            raise ValueError(f"a {self.ndim}-D filter does not fit the shape {plane.shape}")
+        cdef Py_ssize_t[3] shape = (1, *plane.shape)[self.ndim - 2:]
+        sizes = [sized(self.axes[axis], shape[axis]).out_size for axis in range(3)]
+        result = np.empty(sizes[3 - self.ndim:], np.float32)
+        first_pass = np.empty((sizes[0] * self.in_two_passes, shape[1], shape[2]), np.float32)
+        cdef float *source = <float *>start_of(plane)
+        cdef float *between = <float *>start_of(first_pass)
+        cdef float *out = <float *>start_of(result)
+        with nogil:
+            self.apply(source, shape, between, out, n_threads)
+        return result

@@ -3,16 +3,19 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from contourfit._core.filters import Filter
 from contourfit._typing import Floats
 
 class Terrain:
     def __init__(
         self,
-        depth: Floats,
-        low: Floats,
-        high: Floats,
-        blurs: Sequence[Floats],
+        blurs: Sequence[Filter],
         units: Sequence[Sequence[float]],
+        lowest: Filter,
+        highest: Filter,
+        smoothing: Filter,
     ) -> None: ...
-    def features(self, pixels: NDArray[np.intp]) -> Floats: ...
-    def predict(self, weights: Floats, n_threads: int) -> Floats: ...
+    def features(
+        self, planes: Sequence[Floats], pixels: NDArray[np.intp], n_threads: int
+    ) -> Floats: ...
+    def heights(self, planes: Sequence[Floats], weights: Floats, n_threads: int) -> Floats: ...

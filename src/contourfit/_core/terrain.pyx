@@ -1,5 +1,9 @@
 """The features of the relief and their linear model, which csrc/terrain.h describes."""
 
+cimport cython
+
+from contourfit._core.arena cimport Arena, start_of
+from contourfit._core.filters cimport Filter
 from contourfit._core.parallel cimport cf_share
 
 import numpy as np
@@ -23,6 +27,7 @@ cdef const cf_terrain *kernels = cf_terrain_select()
 
 cdef enum:
     PIXELS_PER_THREAD = 1 << 14  # at least; enough to outweigh waking it
+    SPARE_PLANES = 5
 
 cdef struct Prediction:
     const cf_land *land
@@ -40,51 +45,91 @@ cdef Py_ssize_t predict_rows(
     return 0
 
 
+cdef struct Planes:
+    float *depth
+    float *mask
+    float *grey
+    float *cost
+    float *spare  # SPARE_PLANES more
+
+
+@cython.final
 cdef class Terrain:
-    """A `cf_land`, and the arrays that it points into."""
+    """The filters behind the features, for one size of object.
 
-    cdef list arrays
-    cdef cf_land land
+    Its methods take four float32 planes of one shape: the depth, the mask, the image and the costs.
+    They overwrite all four, since fresh memory costs as much as a filter does.
+    """
 
-    def __init__(self, depth, low, high, blurs, units):
-        self.arrays = [depth, low, high, *blurs]
-        if [plane.shape for plane in self.arrays] != [depth.shape] * (3 + CF_BLURS):
-            raise ValueError("the terrain's planes differ in shape")
-        cdef cf_land *land = &self.land
-        land.ndim = depth.ndim
-        land.shape = (1, *depth.shape)[land.ndim - 2:]
-        land.units = [(0, *row)[land.ndim - 2:] for row in units]
-        land.depth, land.low, land.high = values_of(depth), values_of(low), values_of(high)
-        for k in range(CF_BLURS):
-            land.blurs[k] = values_of(blurs[k])
+    cdef Filter fine_shape, coarse_shape, fine_shade, coarse_shade, doubt
+    cdef Filter lowest, highest, smoothing
+    cdef cf_land blank  # without a shape or planes
 
-    def features(self, const Py_ssize_t[:] pixels):
+    def __init__(self, blurs, units, Filter lowest, Filter highest, Filter smoothing):
+        self.fine_shape, self.coarse_shape, self.fine_shade, self.coarse_shade, self.doubt = blurs
+        self.lowest, self.highest, self.smoothing = lowest, highest, smoothing
+        self.blank.ndim = smoothing.ndim
+        self.blank.units = [(0, *row)[smoothing.ndim - 2:] for row in units]
+
+    def features(self, planes, const Py_ssize_t[:] pixels, int n_threads):
         """Return a row of features for each of these flat indices."""
-        if len(pixels) and not 0 <= np.min(pixels) <= np.max(pixels) < self.arrays[0].size:
+        cdef Arena arena = Arena()
+        cdef cf_land land = self.blank
+        cdef Planes given = borrow(planes, &land, arena)
+        if len(pixels) and not 0 <= np.min(pixels) <= np.max(pixels) < planes[0].size:
             raise IndexError("a pixel lies outside the terrain")
         cdef float[:, ::1] out = np.empty((len(pixels), CF_FEATURES), np.float32)
         cdef Py_ssize_t i
         with nogil:
+            self.survey(given, &land, n_threads)
             for i in range(pixels.shape[0]):
-                kernels.describe(&self.land, pixels[i], &out[i, 0])
+                kernels.describe(&land, pixels[i], &out[i, 0])
         return out.base
 
-    def predict(self, const float[::1] weights, int n_threads):
-        """Return the depth times its ratio: an intercept plus the weighted features."""
+    def heights(self, planes, const float[::1] weights, int n_threads):
+        """Return the depth times its ratio, an intercept plus the weighted features, smoothed."""
         if weights.shape[0] != 1 + CF_FEATURES:
             raise ValueError(f"the relief needs {1 + CF_FEATURES} weights, not {weights.shape[0]}")
-        heights = np.empty_like(self.arrays[0])
-        cdef Prediction job = Prediction(&self.land, &weights[0], <float *>values_of(heights))
-        cdef const Py_ssize_t *shape = self.land.shape
+        cdef Arena arena = Arena()
+        cdef cf_land land = self.blank
+        cdef Planes given = borrow(planes, &land, arena)
+        cdef Prediction job = Prediction(&land, &weights[0], given.spare)
+        cdef Py_ssize_t n_rows = land.shape[0] * land.shape[1]
         with nogil:
-            cf_share(
-                predict_rows, &job, shape[0] * shape[1], PIXELS_PER_THREAD // shape[2], n_threads
-            )
-        return heights
+            self.survey(given, &land, n_threads)
+            cf_share(predict_rows, &job, n_rows, PIXELS_PER_THREAD // land.shape[2], n_threads)
+            self.smoothing.apply(job.out, land.shape, given.mask, given.depth, n_threads)
+        return planes[0]
+
+    cdef int survey(self, Planes given, cf_land *land, int n_threads) except -1 nogil:
+        """Make the land's planes. The first spare one is free again afterwards."""
+        cdef const Py_ssize_t *shape = land.shape
+        cdef Py_ssize_t size = shape[0] * shape[1] * shape[2]
+        cdef float *between = given.spare
+        cdef float *blurs[5]
+        blurs[0], blurs[1], blurs[2] = between + size, between + 2 * size, given.mask
+        blurs[3], blurs[4] = between + 3 * size, between + 4 * size
+        self.fine_shape.apply(given.mask, shape, between, blurs[0], n_threads)
+        self.coarse_shape.apply(given.mask, shape, between, blurs[1], n_threads)
+        self.fine_shade.apply(given.grey, shape, between, blurs[2], n_threads)
+        self.coarse_shade.apply(given.grey, shape, between, blurs[3], n_threads)
+        self.doubt.apply(given.cost, shape, between, blurs[4], n_threads)
+        self.lowest.apply(blurs[2], shape, between, given.grey, n_threads)
+        self.highest.apply(blurs[2], shape, between, given.cost, n_threads)
+        land.depth, land.low, land.high = given.depth, given.grey, given.cost
+        for k in range(CF_BLURS):
+            land.blurs[k] = blurs[k]
+        return 0
 
 
-cdef const float *values_of(plane) except NULL:
-    if not (plane.flags.c_contiguous and plane.size):
-        raise ValueError("the terrain's planes must be C-contiguous, and not empty")
-    cdef const float[::1] flat = plane.reshape(-1)
-    return &flat[0]
+cdef Planes borrow(planes, cf_land *land, Arena arena) except *:
+    """Check the planes, and give the land their shape."""
+    depth, mask, grey, cost = planes
+    for plane in planes:
+        if (plane.ndim, plane.shape, plane.dtype) != (land.ndim, depth.shape, np.float32):
+            raise ValueError("the terrain's planes must be float32, and of one shape")
+    land.shape = (1, *depth.shape)[land.ndim - 2:]
+    return Planes(
+        <float *>start_of(depth), <float *>start_of(mask), <float *>start_of(grey),
+        <float *>start_of(cost), <float *>arena.take(SPARE_PLANES * depth.size, sizeof(float)),
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -15,39 +15,6 @@ from contourfit._typing import Floats, Reals
 BINOMIAL = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
 
 _WIDEST_BLUR = 1e4
-_IDENTITY = np.ones(1, np.float32)
-_BINOMIAL = np.array(BINOMIAL, np.float32)
-
-
-def correlate(
-    plane: Floats,
-    taps: Sequence[Floats],
-    *,
-    steps: Sequence[int] | None = None,
-    reduction: int = core.WEIGHTED_SUM,
-    n_threads: int = 1,
-) -> Floats:
-    """Apply centred taps along each axis; a step of 2 keeps that axis's even positions."""
-    steps = steps or (1,) * plane.ndim
-    if plane.ndim == 3 and len(taps[0]) > 1 and len(taps[1]) > 3:
-        # One pass reads every pair of the first two axes' taps, so two passes are cheaper.
-        first = (taps[0], _IDENTITY, _IDENTITY)
-        plane = correlate(
-            plane, first, steps=(steps[0], 1, 1), reduction=reduction, n_threads=n_threads
-        )
-        taps, steps = (_IDENTITY, *taps[1:]), (1, *steps[1:])
-    shape = [n if step == 1 else n // 2 + 1 for n, step in zip(plane.shape, steps, strict=True)]
-    out = np.empty(shape, np.float32)
-    missing = 3 - plane.ndim
-    core.separable(
-        np.ascontiguousarray(plane, np.float32)[(None,) * missing],
-        out[(None,) * missing],
-        (_IDENTITY,) * missing + tuple(taps),
-        (1,) * missing + tuple(steps),
-        reduction,
-        n_threads,
-    )
-    return out
 
 
 @lru_cache(maxsize=64)
@@ -61,6 +28,24 @@ def gaussian_taps(sigma: float, order: int = 0) -> Floats:
     return (taps / (taps @ offsets**order)).astype(np.float32)
 
 
+@lru_cache(maxsize=64)
+def gaussian_filter(sigmas: tuple[float, ...], derivative_axis: int | None = None) -> core.Filter:
+    """Blurs by `sigmas` pixels, and differentiates along one axis if asked."""
+    return core.Filter([gaussian_taps(s, int(k == derivative_axis)) for k, s in enumerate(sigmas)])
+
+
+@lru_cache(maxsize=64)
+def extreme_filter(radii: tuple[int, ...], *, largest: bool) -> core.Filter:
+    """Finds the largest or smallest value in a box around each pixel."""
+    taps = [np.ones(2 * radius + 1) for radius in radii]
+    return core.Filter(taps, reduction=core.MAXIMUM if largest else core.MINIMUM)
+
+
+@cache
+def _halving_filter(steps: tuple[int, ...]) -> core.Filter:
+    return core.Filter([BINOMIAL if step == 2 else [1.0] for step in steps], steps)
+
+
 def gaussian(
     plane: Floats,
     sigma: float | Sequence[float],
@@ -68,10 +53,12 @@ def gaussian(
     derivative_axis: int | None = None,
     n_threads: int = 1,
 ) -> Floats:
-    """Blur by `sigma` pixels, and differentiate along one axis if asked."""
-    sigmas = sigma if isinstance(sigma, Sequence) else (sigma,) * plane.ndim
-    taps = [gaussian_taps(s, int(axis == derivative_axis)) for axis, s in enumerate(sigmas)]
-    return correlate(plane, taps, n_threads=n_threads)
+    sigmas = tuple(sigma) if isinstance(sigma, Sequence) else (sigma,) * plane.ndim
+    return gaussian_filter(sigmas, derivative_axis)(plane, n_threads)
+
+
+def extreme(plane: Floats, radii: Sequence[int], *, largest: bool, n_threads: int = 1) -> Floats:
+    return extreme_filter(tuple(radii), largest=largest)(plane, n_threads)
 
 
 def halve(plane: Floats, steps: Sequence[int] | None = None, *, n_threads: int = 1) -> Floats:
@@ -79,9 +66,7 @@ def halve(plane: Floats, steps: Sequence[int] | None = None, *, n_threads: int =
 
     Pixel i of the result lies on pixel 2 i, and n pixels become n // 2 + 1.
     """
-    steps = steps or (2,) * plane.ndim
-    taps = [_BINOMIAL if step == 2 else _IDENTITY for step in steps]
-    return correlate(plane, taps, steps=steps, n_threads=n_threads)
+    return _halving_filter(tuple(steps or (2,) * plane.ndim))(plane, n_threads)
 
 
 def interpolate(plane: Floats, positions: Sequence[Reals], *, n_threads: int = 1) -> Floats:
@@ -101,17 +86,3 @@ def resize(
         plane = gaussian(plane, [max(step - 1, 0) / 2 for step in steps], n_threads=n_threads)
     positions = [(np.arange(n) + 0.5) * step - 0.5 for n, step in zip(shape, steps, strict=True)]
     return interpolate(plane, positions, n_threads=n_threads)
-
-
-def extreme(
-    plane: Floats,
-    radii: Sequence[int],
-    *,
-    largest: bool,
-    steps: Sequence[int] | None = None,
-    n_threads: int = 1,
-) -> Floats:
-    """The largest or smallest value in a box around each pixel."""
-    taps = [np.ones(2 * radius + 1, np.float32) for radius in radii]
-    reduction = core.MAXIMUM if largest else core.MINIMUM
-    return correlate(plane, taps, steps=steps, reduction=reduction, n_threads=n_threads)

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from contourfit._core.blocks import pixelwise
 from contourfit._typing import Floats
-from contourfit.images.filters import extreme, gaussian, halve, interpolate
+from contourfit.images.filters import halve, interpolate
 from contourfit.images.image import Image
 
 MOST_PIXELS_PER_RADIUS = 16
@@ -28,24 +27,11 @@ class Grid:
             self.halvings.append(ceil(log2(max(pixels / MOST_PIXELS_PER_RADIUS, 1))))
             self.radii.append(pixels / 2 ** self.halvings[-1])
 
-    def pixels(self, scale: float) -> list[float]:
-        """A length of `scale` radii, along each axis."""
-        return [scale * radius for radius in self.radii]
-
-    def blur(self, plane: Floats, scale: float) -> Floats:
-        return gaussian(plane, self.pixels(scale), n_threads=self.n_threads)
-
-    def extreme(self, plane: Floats, *, largest: bool) -> Floats:
-        """Within one radius."""
-        window = [ceil(radius) for radius in self.radii]
-        return extreme(plane, window, largest=largest, n_threads=self.n_threads)
-
-    def coarsen(self, plane: NDArray[Any]) -> Floats:
-        if plane.dtype != np.float32:
-            plane = pixelwise(np.asarray, plane, n_threads=self.n_threads)
-        for steps in self._steps():
+    def coarsen(self, plane: Floats) -> Floats:
+        for k in range(max(self.halvings)):
+            steps = [1 + (k < count) for count in self.halvings]
             plane = halve(plane, steps, n_threads=self.n_threads)
-        return np.ascontiguousarray(plane, np.float32)
+        return plane
 
     def subsample(self, labels: NDArray[Any]) -> NDArray[Any]:
         """Like `coarsen`, without averaging."""
@@ -60,6 +46,3 @@ class Grid:
             return plane
         positions = [np.arange(n) / 2**k for n, k in zip(self.shape, self.halvings, strict=True)]
         return interpolate(plane, positions, n_threads=self.n_threads)
-
-    def _steps(self) -> list[list[int]]:
-        return [[1 + (k < count) for count in self.halvings] for k in range(max(self.halvings))]

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import lru_cache, reduce
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from contourfit._core.terrain import Terrain
 from contourfit._core.threads import map_threads
 from contourfit._typing import Floats, Mask
 from contourfit.images.distance import distance_to_background, nearest_background
+from contourfit.images.filters import extreme_filter, gaussian_filter
 from contourfit.images.image import Image
 from contourfit.objects.labels import seams
 from contourfit.region.instances.examples import Example
@@ -60,7 +62,9 @@ class Relief:
         relief = cls(radius, size, _colour(examples), np.empty(0, np.float32))
 
         count = _SAMPLES // len(examples)
-        samples = map_threads(lambda each, _: relief._sample(each, count), examples, n_threads)
+        samples = map_threads(
+            lambda each, threads: relief._sample(each, count, threads), examples, n_threads
+        )
         features, ratios = (np.concatenate(part) for part in zip(*samples, strict=True))
         near_seam = ratios < _SEAM_RATIO
         if not near_seam.any():
@@ -71,53 +75,54 @@ class Relief:
     def height(self, image: Image, mask: Mask, cost: Floats, n_threads: int) -> Floats:
         """Estimate each foreground pixel's distance from the edge of its own object, in radii."""
         grid = Grid(image, self.radius, n_threads)
-        depth = self._depth(grid, image, mask)
-        height = self._terrain(grid, image, mask, cost, depth).predict(self.weights, n_threads)
-        return grid.refine(grid.blur(height, _SMOOTHING))
+        planes = self._planes(grid, image, mask, cost)
+        return grid.refine(_terrain(*grid.radii).heights(planes, self.weights, n_threads))
 
-    def _depth(self, grid: Grid, image: Image, mask: Mask) -> Floats:
+    def _planes(self, grid: Grid, image: Image, mask: Mask, cost: Floats) -> list[Floats]:
+        """New arrays of the depth, the mask, the image in grey and the costs, on the grid."""
+        n_threads = grid.n_threads
         in_radii = tuple(size / self.radius for size in image.spacing)
-        depth = grid.coarsen(distance_to_background(mask, in_radii, grid.n_threads))
-        in_blocks(
-            lambda rows: np.minimum(depth[rows], _DEEPEST, out=depth[rows]),
-            depth.shape,
-            grid.n_threads,
-        )
-        return depth
-
-    def _terrain(
-        self, grid: Grid, image: Image, mask: Mask, cost: Floats, depth: Floats
-    ) -> Terrain:
-        """Prepare the features. None of them depends on the image's gain or offset."""
-        planes = [grid.coarsen(plane) for plane in image.planes]
-        grey = pixelwise(self._grey, *planes, n_threads=grid.n_threads)
-        foreground = grid.coarsen(mask)
-        shapes = [grid.blur(foreground, scale) for scale in _MASK_SCALES]
-        shades = [grid.blur(grey, scale) for scale in _IMAGE_SCALES]
-        low, high = (grid.extreme(shades[0], largest=largest) for largest in (False, True))
-        capped = pixelwise(lambda part: part.clip(*_COST_RANGE), cost, n_threads=grid.n_threads)
-        doubt = grid.blur(grid.coarsen(capped), _COST_SCALE)
-        units = [grid.pixels(scale) for scale in (*_MASK_SCALES, *_IMAGE_SCALES, _COST_SCALE)]
-        return Terrain(depth, low, high, [*shapes, *shades, doubt], units)
+        depth = grid.coarsen(distance_to_background(mask, in_radii, n_threads))
+        in_blocks(lambda k: np.minimum(depth[k], _DEEPEST, out=depth[k]), depth.shape, n_threads)
+        return [
+            depth,
+            grid.coarsen(pixelwise(np.float32, mask, n_threads=n_threads)),
+            pixelwise(self._grey, *map(grid.coarsen, image.planes), n_threads=n_threads),
+            grid.coarsen(pixelwise(lambda x: x.clip(*_COST_RANGE), cost, n_threads=n_threads)),
+        ]
 
     def _grey(self, *planes: Floats) -> Floats:
         return reduce(
             np.add, (share * plane for share, plane in zip(self.colour, planes, strict=True))
         )
 
-    def _sample(self, example: Example, count: int) -> tuple[Floats, Floats]:
+    def _sample(self, example: Example, count: int, n_threads: int) -> tuple[Floats, Floats]:
         """The features and the true ratio at up to `count` evenly spread foreground pixels."""
-        grid = Grid(example.image, self.radius, 1)
-        depth = self._depth(grid, example.image, example.mask)
+        grid = Grid(example.image, self.radius, n_threads)
+        planes = depth, *_ = self._planes(grid, example.image, example.mask, example.cost)
         objects, spacing = grid.subsample(example.objects), tuple(1 / r for r in grid.radii)
         # Growing the objects gives a seam also where the mask bridges a gap between them.
-        seam = seams(objects.take(nearest_background(objects <= 0, spacing)))
+        seam = seams(objects.take(nearest_background(objects <= 0, spacing, n_threads)))
         seam &= grid.subsample(example.mask)
         known = np.flatnonzero((depth > 0) & (objects >= 0))
         chosen = known[:: len(known) // count + 1]
-        ratios = distance_to_background(~seam, spacing).take(chosen) / depth.take(chosen)
-        terrain = self._terrain(grid, example.image, example.mask, example.cost, depth)
-        return terrain.features(chosen), np.minimum(ratios, 1)
+        ratios = distance_to_background(~seam, spacing, n_threads).take(chosen) / depth.take(chosen)
+        return _terrain(*grid.radii).features(planes, chosen, n_threads), np.minimum(ratios, 1)
+
+
+@lru_cache(maxsize=16)
+def _terrain(*radii: float) -> Terrain:
+    """For objects of this radius in pixels along each axis. No feature depends on the exposure."""
+    scales = (*_MASK_SCALES, *_IMAGE_SCALES, _COST_SCALE, _SMOOTHING)
+    *sigmas, smoothing = (tuple(scale * radius for radius in radii) for scale in scales)
+    window = tuple(map(ceil, radii))
+    return Terrain(
+        [gaussian_filter(each) for each in sigmas],
+        sigmas,
+        extreme_filter(window, largest=False),
+        extreme_filter(window, largest=True),
+        gaussian_filter(smoothing),
+    )
 
 
 def _typical_radius(examples: Sequence[Example], n_threads: int) -> float:
