@@ -37,18 +37,17 @@ def tally(
     """Return each basin's moments up to the second, and its evidence: minus its capped costs."""
     if any([basins.shape[axis] != cost.shape[axis] for axis in range(3)]):
         raise ValueError("the costs and the basins differ in shape")
-    if basins.shape[2] > 1 and not basins.strides[2] == cost.strides[2] == sizeof(float):
-        raise ValueError("the rows of the costs and the basins must be contiguous")
+    if basins.shape[2] > 1 and basins.strides[2] != sizeof(int32_t):
+        raise ValueError("the basins' rows must be contiguous")
     cdef double[:, ::1] sums = np.zeros((count + 1, N_SUMS))
     cdef Py_ssize_t z, y, x, first, width = basins.shape[2]
     cdef const int32_t *row
-    cdef const float *costs
     cdef int32_t basin
     cdef float evidence
     with nogil:
         for z in range(basins.shape[0]):
             for y in range(basins.shape[1]):
-                x, row, costs = 0, &basins[z, y, 0], &cost[z, y, 0]
+                x, row = 0, &basins[z, y, 0]
                 while x < width:
                     while x + 4 < width and not row[x] | row[x + 1] | row[x + 2] | row[x + 3]:
                         x += 4
@@ -57,7 +56,7 @@ def tally(
                         x += 1
                         continue
                     while x < width and row[x] == basin:
-                        evidence += max(min(-costs[x], SURE), 0)
+                        evidence += max(min(-cost[z, y, x], SURE), 0)
                         x += 1
                     add_run(&sums[basin, 0], z0 + z, y0 + y, x0 + first, x - first)
                     sums[basin, EVIDENCE] += evidence

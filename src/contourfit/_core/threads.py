@@ -55,9 +55,20 @@ def map_threads(
 ) -> list[Result]:
     """Return `function(item, threads)` for each item, in order.
 
-    Whole items are shared out, since that needs no synchronisation. Where there are few, each
-    gets several of the threads.
+    Whole items are shared out, since that needs no synchronisation. Where there are few, or few
+    are left over, each gets several of the threads.
     """
+    left_over = len(items) % n_threads
+    if len(items) < n_threads or not 0 < 2 * left_over <= n_threads:
+        return map_uneven(function, items, n_threads)
+    most, rest = items[:-left_over], items[-left_over:]
+    return map_uneven(function, most, n_threads) + map_uneven(function, rest, n_threads)
+
+
+def map_uneven(
+    function: Callable[[Item, int], Result], items: Sequence[Item], n_threads: int
+) -> list[Result]:
+    """`map_threads`, where no item waits for others, since some take far longer. Put those first."""
     n_workers = min(n_threads, len(items))
     if n_workers <= 1:
         return [function(item, n_threads) for item in items]

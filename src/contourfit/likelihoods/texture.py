@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from contourfit._core.threads import map_threads
+from contourfit._core.threads import map_threads, map_uneven
 from contourfit._typing import Floats, Mask
 from contourfit.images import filters
 from contourfit.images.folds import Folds, Window
@@ -88,7 +88,7 @@ class Texture(LearnedLikelihood):
         masks = masks or self._object_masks(folds, seed, n_threads)
         features = Features.learn(folds.windows, masks, position=position, two_stages=True)
         trainer = _Trainer(folds.windows, features, seed, n_threads)
-        self.networks_, *others = map_threads(trainer.train, [_NO_FOLD, *left_out], n_threads)
+        self.networks_, *others = map_uneven(trainer.train, [_NO_FOLD, *left_out], n_threads)
         self.features_ = features
         return others
 

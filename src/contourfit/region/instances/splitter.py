@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,7 +99,7 @@ def _tune(
     relief: Relief | None, examples: Sequence[Example], n_threads: int
 ) -> tuple[float, Splitter]:
     """Return the best object score with this height map, and the splitter that reaches it."""
-    trials = map_threads(lambda example, _: _try_ratios(relief, example), examples, n_threads)
+    trials = map_threads(partial(_try_ratios, relief), examples, n_threads)
     n_true = sum(int(example.objects.max(initial=0)) for example in examples)
     outcomes = [np.hstack(per_example) for per_example in zip(*trials, strict=True)]
     thresholds = _DEBRIS_SHARES * _typical_evidence(outcomes)
@@ -120,12 +121,14 @@ def _caution(relief: Relief | None) -> NDArray[np.float64]:
     return levelled + _DISTANCE_CAUTION * (relief is None)
 
 
-def _try_ratios(relief: Relief | None, example: Example) -> list[NDArray[np.float64]]:
+def _try_ratios(
+    relief: Relief | None, example: Example, n_threads: int
+) -> list[NDArray[np.float64]]:
     """For each neck ratio, two rows: each object's evidence, and its IoU with a true one.
 
     Objects that lie mostly on unlabelled pixels are left out.
     """
-    pieces = Pieces.of(relief, example.image, example.mask, example.cost, 1)
+    pieces = Pieces.of(relief, example.image, example.mask, example.cost, n_threads)
     table = overlaps(pieces.watershed.basins, example.objects + 1).tocoo()
     true_sizes = table.sum(axis=0)  # column 0 is unlabelled, and 1 is background
     outcomes = []
