@@ -21,7 +21,13 @@ def telling_components(
     spreads[spreads == 0] = spreads.max() or 1
     background, objects = background / spreads[:, None], objects / spreads[:, None]
     shift = objects.mean(axis=1) - background.mean(axis=1)
-    widening = np.atleast_2d(np.cov(objects, bias=True) - np.cov(background, bias=True))
+    widening = covariance(objects) - covariance(background)
     _, axes = np.linalg.eigh(np.outer(shift, shift) + widening @ widening / 4)
     axes = axes.T[::-1][:limit]
     return np.where(axes @ shift < 0, -1, 1)[:, None] * axes / spreads
+
+
+def covariance(values: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Of (channels, pixels) values. `np.cov` would leave BLAS's threads spinning on every core."""
+    centred = values - values.mean(axis=1, keepdims=True, dtype=float)
+    return np.einsum("in,jn->ij", centred, centred) / values.shape[1]

@@ -41,7 +41,8 @@ def fit_probability(folds: Folds, costs: list[Floats], masks: list[Mask]) -> NDA
 
     # No evidence for the object may count against it.
     bounds = [(None, None)] + [(0, None)] * (len(table) - 1)
-    return minimize(loss, [0, 1, 0.5], jac=True, bounds=bounds).x
+    # L-BFGS-B would wake BLAS's threads, which then spin on every core for a tenth of a second.
+    return minimize(loss, [0, 1, 0.5], method="TNC", jac=True, bounds=bounds).x
 
 
 def probability(

@@ -12,6 +12,7 @@ from contourfit.images import filters
 from contourfit.images.collection import TrainingSet
 from contourfit.images.image import Image, as_training_labels
 from contourfit.images.repair import fill_outside, remove_spikes
+from contourfit.likelihoods.channels import covariance
 
 _SAMPLE, _RIM_SAMPLE = 50_000, 2000
 _SMALLEST_CLASS = 0.002
@@ -43,8 +44,7 @@ def _main_direction(images: list[Image]) -> NDArray[np.float64]:
         x.planes.reshape(x.n_channels, -1)[:, :: x.size // _SAMPLE + 1]
         for x in map(fill_outside, images)
     ]
-    covariance = sum(np.atleast_2d(np.cov(values, bias=True)) for values in rows)
-    direction = np.linalg.eigh(covariance)[1][:, -1]
+    direction = np.linalg.eigh(sum(map(covariance, rows)))[1][:, -1]
     return direction if direction.sum() >= 0 else -direction
 
 
