@@ -68,7 +68,7 @@ def map_threads(
 def map_uneven(
     function: Callable[[Item, int], Result], items: Sequence[Item], n_threads: int
 ) -> list[Result]:
-    """`map_threads`, where no item waits for others, since some take far longer. Put those first."""
+    """`map_threads`, where some items take far longer than others. Put those first."""
     n_workers = min(n_threads, len(items))
     if n_workers <= 1:
         return [function(item, n_threads) for item in items]
