@@ -1,18 +1,22 @@
-/* A parallel loop for Cython's nogil functions.
+/* The core's parallel loop.
  *
- * `prange` cannot be used in those. Under the stable ABI it takes the GIL to find out whether it
- * has it, and so waits for every other Python thread.
+ * Cython's `prange` cannot place its threads. In a nogil function under the stable ABI it also takes
+ * the GIL to find out whether it has it, and so waits for every other Python thread.
  */
 #ifndef CF_PARALLEL_H
 #define CF_PARALLEL_H
 
 #include <stddef.h>
 
+#include "placement.h"
+
 #ifdef _OPENMP
 #include <omp.h>
 #define CF_THREAD omp_get_thread_num()
+#define CF_TEAM omp_get_num_threads()
 #else
 #define CF_THREAD 0
+#define CF_TEAM 1
 #endif
 
 enum { CF_MOST_THREADS = 256, CF_MOST_GRAINS = 256 /* for each thread */ };
@@ -58,15 +62,25 @@ static inline ptrdiff_t cf_share(cf_task task, void *job, ptrdiff_t count, ptrdi
     cf_span shares[CF_MOST_THREADS];
     for (int thread = 0; thread < n_threads; thread++)
         shares[thread] = (cf_span){grains_each * thread, grains_each * (thread + 1)};
+    const int callers_core = cf_core();
+    int n_arrived = 0;
     ptrdiff_t total = 0;
 #pragma omp parallel num_threads(n_threads) reduction(+ : total)
-    for (;;) {
+    for (int thread = CF_THREAD, is_new = 1;; is_new = 0) {
+        if (is_new && thread > 0)
+            cf_leave_core(callers_core);
         cf_span run;
+        int any_late;
 #pragma omp critical(cf_claim)
-        run = cf_claim(shares, n_threads, CF_THREAD);
-        if (run.first == run.stop)
+        {
+            any_late = (n_arrived += is_new) < CF_TEAM;
+            run = cf_claim(shares, n_threads, thread);
+        }
+        const int made_way = thread == 0 && !is_new && any_late && cf_make_way();
+        if (run.first < run.stop)
+            total += task(job, count * run.first / n_grains, count * run.stop / n_grains, thread);
+        else if (!made_way)
             break;
-        total += task(job, count * run.first / n_grains, count * run.stop / n_grains, CF_THREAD);
     }
     return total;
 }

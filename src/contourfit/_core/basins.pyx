@@ -4,7 +4,6 @@ Threads climb slabs of the image. A path that leaves its slab ends a *part* of a
 parts are then joined. Basins are numbered by their first pixels, so the cuts leave no trace.
 """
 
-from cython.parallel cimport prange
 from libc.stdint cimport int32_t, uint16_t
 from libc.string cimport memcpy
 
@@ -240,16 +239,3 @@ def climb(
         copied(divides.pairs, (divides.count, 2), np.int32),
         copied(divides.saddles, divides.count, np.float32),
     )
-
-
-def paint(const int32_t[:, :, :] basins, const int32_t[::1] objects, int n_threads):
-    """Return `objects[basins]`, with 0 where that is out of range."""
-    cdef Py_ssize_t height = basins.shape[1], width = basins.shape[2], row, z, y, x
-    cdef int32_t[:, :, ::1] labels = np.empty((basins.shape[0], height, width), np.int32)
-    cdef int32_t basin
-    for row in prange(basins.shape[0] * height, nogil=True, num_threads=n_threads):
-        z, y = row // height, row % height
-        for x in range(width):
-            basin = basins[z, y, x]
-            labels[z, y, x] = objects[basin] if 0 <= basin < objects.shape[0] else 0
-    return labels.base

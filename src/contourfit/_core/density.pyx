@@ -1,6 +1,5 @@
 """A weighted sum of Gaussian kernels, indexed by cell so that a point visits only those near."""
 
-from cython.parallel cimport prange
 from libc.math cimport INFINITY, M_PI, NAN, isfinite, log, sqrt
 from libc.string cimport memset
 
@@ -33,7 +32,7 @@ cdef extern from "density.h" nogil:
 cdef const cf_density *kernels = cf_density_select()
 
 cdef enum:
-    POINTS_PER_TASK = 256
+    POINTS_PER_TASK = 512
     FEWEST_ROWS = 64  # in a task, which also visits the samples beside its rows
     PIXELS_PER_THREAD = 1 << 15
     FEW_SAMPLES = BRIEF // 16
@@ -220,6 +219,25 @@ def edge_kernels(points, const double[::1] lengths, double bandwidth, bint adapt
     return result
 
 
+cdef struct Evaluation:
+    void *samples  # a KernelSum
+    const double *points
+    double *log_density
+    double *shifts
+
+
+cdef Py_ssize_t evaluate_run(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Evaluation *job = <Evaluation *>context
+    cdef Py_ssize_t i
+    for i in range(first, stop):
+        total = (<KernelSum>job.samples).at(job.points[2 * i], job.points[2 * i + 1])
+        job.log_density[i] = total.log_density
+        job.shifts[2 * i], job.shifts[2 * i + 1] = total.row_shift, total.col_shift
+    return 0
+
+
 cdef class KernelSum:
     """Σ weights[i] N(s; points[i], variances[i] I), for positive weights and variances."""
 
@@ -251,17 +269,12 @@ cdef class KernelSum:
         """Return the log density at each point, and its fixed-point step."""
         if points.shape[1] != 2:
             raise ValueError("points must have shape (n, 2)")
-        cdef Py_ssize_t n = points.shape[0], i
+        cdef Py_ssize_t n = points.shape[0]
         cdef double[::1] log_density = np.empty(n)
         cdef double[:, ::1] shifts = np.empty((n, 2))
-        cdef Sum total
-        n_threads = max(1, min(n_threads, n // POINTS_PER_TASK))
-        for i in prange(
-            n, nogil=True, num_threads=n_threads, schedule="dynamic", chunksize=POINTS_PER_TASK // 4
-        ):
-            total = self.at(points[i, 0], points[i, 1])
-            log_density[i] = total.log_density
-            shifts[i, 0], shifts[i, 1] = total.row_shift, total.col_shift
+        with nogil:
+            job = Evaluation(<void *>self, &points[0, 0], &log_density[0], &shifts[0, 0])
+            cf_share(evaluate_run, &job, n, POINTS_PER_TASK, n_threads)
         return log_density.base, shifts.base
 
     def on_grid(self, shape, int n_threads):

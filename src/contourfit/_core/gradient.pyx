@@ -1,10 +1,10 @@
 """The length of an image's gradient, in bands of rows so that its parts stay in the cache."""
 
-from cython.parallel cimport prange, threadid
 from libc.math cimport sqrt
 
 from contourfit._core.arena cimport Arena
 from contourfit._core.filters cimport CF_WEIGHTED_SUM, Axis, filter_rows
+from contourfit._core.parallel cimport cf_share
 
 import numpy as np
 
@@ -15,44 +15,63 @@ cdef enum:
 cdef float[1] IDENTITY = [1]
 
 
+cdef struct Slopes:
+    const float *planes
+    Py_ssize_t n_planes, height, width
+    Axis axes[2][3]
+    float *parts  # a band for each thread
+    float *out
+
+
 cdef bint write_band(
-    const float[:, :, ::1] planes, Axis[2][3] slopes, Py_ssize_t first, float *part, float *out
+    const Slopes *job, Py_ssize_t first, Py_ssize_t stop, float *part
 ) noexcept nogil:
     """False if memory ran out."""
-    cdef Py_ssize_t stop = min(first + BAND, planes.shape[1]), k, i
+    cdef float *out = job.out + first * job.width
+    cdef Py_ssize_t k, i
     cdef double a, b  # whose squares cannot overflow
-    for k in range(2 * planes.shape[0]):
-        if not filter_rows(
-            &planes[k // 2, 0, 0], part if k else out, slopes[k % 2], CF_WEIGHTED_SUM, first, stop
-        ):
+    for k in range(2 * job.n_planes):
+        plane = job.planes + k // 2 * job.height * job.width
+        target = part if k else out
+        if not filter_rows(plane, target, job.axes[k % 2], CF_WEIGHTED_SUM, first, stop):
             return False
-        for i in range((stop - first) * planes.shape[2] if k else 0):
+        for i in range((stop - first) * job.width if k else 0):
             a, b = out[i], part[i]
             out[i] = sqrt(a * a + b * b)
     return True
 
 
+cdef Py_ssize_t write_run(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Slopes *job = <Slopes *>context
+    cdef float *part = job.parts + thread * BAND * job.width
+    while first < stop and write_band(job, first, min(first + BAND, stop), part):
+        first += BAND
+    return first < stop
+
+
 def length(const float[:, :, ::1] planes, taps, int n_threads):
     """Return the length of the slopes of all planes. `taps[i][j]` filters axis j for slope i."""
-    cdef Py_ssize_t height = planes.shape[1], width = planes.shape[2], first, failures = 0
-    cdef Axis slopes[2][3]
+    cdef Py_ssize_t height = planes.shape[1], width = planes.shape[2], failures
+    cdef Slopes job
+    job.planes, job.n_planes = &planes[0, 0, 0], planes.shape[0]
+    job.height, job.width = height, width
     cdef const float[::1] axis_taps
     cdef int i, j
     for i in range(2):
-        slopes[i][0] = Axis(1, 1, 1, 1, &IDENTITY[0])
+        job.axes[i][0] = Axis(1, 1, 1, 1, &IDENTITY[0])
         for j in range(2):
             axis_taps, size = taps[i][j], planes.shape[1 + j]
             if not (size and axis_taps.shape[0]):
                 raise ValueError("the filter's shapes do not match")
-            slopes[i][1 + j] = Axis(size, size, 1, axis_taps.shape[0], &axis_taps[0])
+            job.axes[i][1 + j] = Axis(size, size, 1, axis_taps.shape[0], &axis_taps[0])
     n_threads = max(1, min(n_threads, height * width // PIXELS_PER_THREAD))
     cdef float[:, ::1] out = np.empty((height, width), np.float32)
     cdef Arena arena = Arena()
-    cdef float *parts = <float *>arena.take(n_threads * BAND * width, sizeof(float))
-    for first in prange(0, height, BAND, nogil=True, num_threads=n_threads, schedule="static"):
-        failures += not write_band(
-            planes, slopes, first, parts + threadid() * BAND * width, &out[first, 0]
-        )
+    job.parts, job.out = <float *>arena.take(n_threads * BAND * width, sizeof(float)), &out[0, 0]
+    with nogil:
+        failures = cf_share(write_run, &job, height, PIXELS_PER_THREAD // width, n_threads)
     if failures:
         raise MemoryError
     return out.base

@@ -1,6 +1,6 @@
 """A quadratic in the channels of each pixel, a block at a time so that it is one pass."""
 
-from cython.parallel cimport prange, threadid
+from contourfit._core.parallel cimport BRIEF, cf_share
 
 import numpy as np
 
@@ -15,6 +15,13 @@ cdef struct Quadratic:
     const float *square  # by rows
     const float *linear
     float constant, limit
+
+cdef struct Evaluation:
+    Quadratic q
+    const float *channels
+    Py_ssize_t size
+    float *scratch  # for each thread
+    float *out
 
 
 cdef void write_block(
@@ -42,6 +49,19 @@ cdef void write_block(
         out[k] = max(out[k] if out[k] < q.limit else q.limit, -q.limit)  # NaN gives the limit
 
 
+cdef Py_ssize_t write_run(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Evaluation *job = <Evaluation *>context
+    cdef Py_ssize_t n
+    scratch = job.scratch + thread * (job.q.n_channels + 1) * BLOCK
+    while first < stop:
+        n = min(stop - first, <Py_ssize_t>BLOCK)
+        write_block(job.q, job.channels + first, job.size, n, scratch, job.out + first)
+        first += n
+    return 0
+
+
 def evaluate(
     const float[:, ::1] channels, origin, units, square, linear, float constant, float limit,
     int n_threads,
@@ -50,7 +70,7 @@ def evaluate(
 
     `square` is symmetric. Results are held within the limit, and one that overflowed is positive.
     """
-    cdef Py_ssize_t n_channels = channels.shape[0], size = channels.shape[1], first
+    cdef Py_ssize_t n_channels = channels.shape[0], size = channels.shape[1]
     cdef const float[:, ::1] terms = np.array([origin, units, linear, *square], np.float32)
     if (terms.shape[0], terms.shape[1]) != (3 + n_channels, n_channels):
         raise ValueError("the model does not match the image's channels")
@@ -60,9 +80,10 @@ def evaluate(
     n_threads = max(1, min(n_threads, size // PIXELS_PER_THREAD))
     cdef float[:, ::1] scratch = np.empty((n_threads, (n_channels + 1) * BLOCK), np.float32)
     cdef float[::1] out = np.empty(size, np.float32)
-    for first in prange(0, size, BLOCK, nogil=True, num_threads=n_threads, schedule="static"):
-        write_block(
-            q, &channels[0, first], size, min(size - first, <Py_ssize_t>BLOCK),
-            &scratch[threadid(), 0], &out[first],
-        )
+    cdef Evaluation job = Evaluation(q, &channels[0, 0], size, &scratch[0, 0], &out[0])
+    if size < BRIEF:
+        write_run(&job, 0, size, 0)
+    else:
+        with nogil:
+            cf_share(write_run, &job, size, PIXELS_PER_THREAD, n_threads)
     return out.base

@@ -34,6 +34,7 @@ cdef enum:
     MAX_TAPS = 5
     MAX_STAGES = 4
     PIXELS_PER_THREAD = 1 << 15  # of a filter; below this a thread costs more than it saves
+    SMALLEST_SHARED = 1 << 15  # pixels of an image; a smaller one is done before a thread wakes
     NETWORK_EFFORT = 16  # a network's pixel, counted in a filter's
     PIXELS_BETWEEN_SIGNALS = 1 << 20
 
@@ -141,6 +142,8 @@ cdef class Program:
             context.networks[stage] = &networks[0, 0, 0]
             context.n_networks[stage] = networks.shape[0]
         cdef Py_ssize_t[3] shape = [channels.shape[1], channels.shape[2], channels.shape[3]]
+        if shape[0] * shape[1] * shape[2] < SMALLEST_SHARED:
+            n_threads = 1
         if len(stages) < len(self.network_steps):
             self.allocate(shape, slots, NULL, arena)
             stop = self.network_steps[len(stages)]

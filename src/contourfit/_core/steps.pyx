@@ -15,7 +15,7 @@ from contourfit._core.parallel cimport cf_share
 import numpy as np
 
 cdef enum:
-    POINTS_PER_THREAD = 256  # at least; enough to outweigh waking it
+    POINTS_PER_THREAD = 512  # at least; enough to outweigh waking it
 
 cdef double GAP_WEIGHT = 1e-4
 cdef double PIN_WEIGHT = 1e9

@@ -50,8 +50,13 @@ class Watershed:
 
     def paint(self, objects: Labels, n_threads: int = 1) -> Labels:
         """Turn each basin's object into a label image."""
-        volume = self.basins[None] if self.basins.ndim == 2 else self.basins
-        return core.paint(volume, objects, n_threads).reshape(self.basins.shape)
+        labels = np.empty(self.basins.shape, np.int32)
+
+        def fill(rows: slice) -> None:
+            objects.take(self.basins[rows], out=labels[rows], mode="clip")
+
+        in_blocks(fill, labels.shape, n_threads)
+        return labels
 
 
 @lru_cache(maxsize=16)

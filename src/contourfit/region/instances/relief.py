@@ -86,7 +86,7 @@ class Relief:
         in_blocks(lambda k: np.minimum(depth[k], _DEEPEST, out=depth[k]), depth.shape, n_threads)
         return [
             depth,
-            grid.coarsen(pixelwise(np.float32, mask, n_threads=n_threads)),
+            grid.coarsen(pixelwise(np.asarray, mask, n_threads=n_threads)),
             pixelwise(self._grey, *map(grid.coarsen, image.planes), n_threads=n_threads),
             grid.coarsen(pixelwise(lambda x: x.clip(*_COST_RANGE), cost, n_threads=n_threads)),
         ]

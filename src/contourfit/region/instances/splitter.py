@@ -20,8 +20,6 @@ from contourfit.region.instances.examples import Example, choose_examples
 from contourfit.region.instances.pieces import Pieces
 from contourfit.region.instances.relief import Relief
 
-_PIXELS_PER_THREAD = 1 << 16  # below this, waking a thread costs more than it saves
-
 _NECK_RATIOS = np.arange(19) / 20
 _DEBRIS_SHARES = np.r_[0, 0.5 / 1.5 ** np.arange(12, -1, -1)]  # of a typical object's evidence
 
@@ -79,7 +77,7 @@ class Splitter:
         n_threads: int | None = 1,
     ) -> Labels:
         """Number the objects of a mask from 1. Those that hold seeds are never debris."""
-        n_threads = min(thread_count(n_threads), mask.size // _PIXELS_PER_THREAD + 1)
+        n_threads = thread_count(n_threads)  # this may be called after a fork
         pieces = Pieces.of(self.relief, image, mask, cost, n_threads)
         objects = pieces.objects(self.neck_ratio)
         labels = pieces.watershed.paint(self.without_debris(pieces, objects), n_threads)
