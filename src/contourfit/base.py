@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,7 +28,12 @@ from contourfit.images.image import Image, as_spacing, as_training_labels
 from contourfit.metrics import dice
 from contourfit.segmentation import Segmentation
 
+Result = TypeVar("Result")
+
 _SIDE_PER_THREAD = 16  # pixels
+#: Starting Python's threads takes milliseconds, so a batch of up to so many pixels runs in turn.
+#: A few images are large enough for the core's threads, which start far sooner.
+_BRIEF_BATCH, _BRIEF_FEW, _FEW = 1 << 18, 1 << 20, 4
 
 
 class ContourEstimator(BaseEstimator, ABC):
@@ -66,7 +71,7 @@ class ContourEstimator(BaseEstimator, ABC):
             labels = as_training_labels(truths[index], image)
             return dice(labels, self._segment(image, threads).mask)
 
-        return float(np.mean(map_images(score_one, range(len(truths)), self._threads_for(batch))))
+        return float(np.mean(self._share_out(score_one, batch)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -127,10 +132,14 @@ class ContourEstimator(BaseEstimator, ABC):
         def run(index: int, threads: int) -> NDArray[Any]:
             return function(parse(batch.items[index], batch.name(index), threads), threads)
 
-        return batch.pack(map_images(run, range(len(batch.items)), self._threads_for(batch)))
+        return batch.pack(self._share_out(run, batch))
 
-    def _threads_for(self, batch: Batch) -> int:
-        """Python takes much of a small image's time, so many threads would slow each other."""
-        largest = max(math.prod(getattr(item, "shape", [math.inf])) for item in batch.items)
-        useful = max(math.sqrt(largest) / _SIDE_PER_THREAD, 1)
-        return int(min(thread_count(self.n_threads), useful))  # all, if a lazy shape is NaN
+    def _share_out(self, function: Callable[[int, int], Result], batch: Batch) -> list[Result]:
+        """Return `function(index, threads)` for each image."""
+        sizes = [math.prod(getattr(item, "shape", [math.inf])) for item in batch.items]
+        # Python takes much of a small image's time, so many threads would slow each other.
+        useful = max(math.sqrt(max(sizes)) / _SIDE_PER_THREAD, 1)
+        n_threads = int(min(thread_count(self.n_threads), useful))  # all, if a lazy shape is NaN
+        if sum(sizes) <= (_BRIEF_FEW if len(sizes) <= _FEW else _BRIEF_BATCH):
+            return [function(index, n_threads) for index in range(len(sizes))]
+        return map_images(function, range(len(sizes)), n_threads)
