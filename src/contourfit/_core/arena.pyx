@@ -4,11 +4,12 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
+from contourfit._core.memory cimport LARGE, empty
+
 import numpy as np
 
 cdef enum:
     LINK = 16  # bytes before each block, for the address of the one before
-    LARGE = 1 << 22  # from here NumPy asks for huge pages, which are far cheaper to touch
 
 
 cdef class Arena:
@@ -34,7 +35,7 @@ cdef class Arena:
         return memset(self.take(count, size), 0, count * size)
 
     cdef void *take_array(self, size_t n_bytes) except NULL with gil:
-        self.arrays.append(block := np.empty(n_bytes, np.uint8))
+        self.arrays.append(block := empty([n_bytes], np.uint8))
         return start_of(block)
 
 

@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t, uint16_t
 from libc.string cimport memcpy
 
 from contourfit._core.arena cimport Arena, copied
+from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport cf_share
 
 import numpy as np
@@ -203,7 +204,7 @@ def climb(
     cdef Climb job
     job.n_groups = max(size - 2 * reach + CF_GROUP - 1, 0) // CF_GROUP
     cdef Py_ssize_t stop = reach + job.n_groups * CF_GROUP
-    cdef int32_t[::1] basins = np.empty(height.shape[0], np.int32)
+    cdef int32_t[::1] basins = empty([height.shape[0]], np.int32)
     basins[:reach] = 0
     basins[stop:] = 0
     job.height, job.basins = &height[reach], &basins[reach]

@@ -3,6 +3,7 @@
 These are the threads of the compiled loops, which are awake already and hold the same rows.
 """
 
+from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport cf_share
 
 from math import prod
@@ -53,7 +54,7 @@ def pixelwise(function, *arrays, int n_threads):
     """Return `function(*arrays)` as C-contiguous float32, for one that treats each pixel alone."""
     if arrays[0].size <= BLOCK:
         return np.ascontiguousarray(function(*arrays), np.float32)
-    result = np.empty(arrays[0].shape, np.float32)
+    result = empty(arrays[0].shape, np.float32)
 
     def fill(rows):
         result[rows] = function(*[array[rows] for array in arrays])

@@ -4,6 +4,7 @@ from libc.math cimport INFINITY, M_PI, NAN, isfinite, log, sqrt
 from libc.string cimport memset
 
 from contourfit._core.arena cimport Arena, start_of
+from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport BRIEF, cf_share
 from contourfit._core.raising cimport check_signals
 
@@ -279,7 +280,7 @@ cdef class KernelSum:
 
     def on_grid(self, shape, int n_threads):
         """Return the density at the pixels near samples, for kernels of up to 4 pixels."""
-        cdef float[:, ::1] grid = np.empty(shape, np.float32)
+        cdef float[:, ::1] grid = empty(shape, np.float32)
         cdef Splatting job = Splatting(<cf_samples *>self.samples, &grid[0, 0], grid.shape[1], 0)
         cdef Py_ssize_t count, least = max(PIXELS_PER_THREAD // max(job.width, 1), FEWEST_ROWS)
         with nogil:

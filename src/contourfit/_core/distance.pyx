@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY, sqrtf
 
 from contourfit._core.arena cimport start_of
+from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport cf_share
 
 import numpy as np
@@ -159,7 +160,7 @@ def to_nearest_zero(mask, spacing, Py_ssize_t[::1] sources, int n_threads):
         raise ValueError("the mask does not match its spacing or its sources")
     for axis in range(ndim):
         shape[axis], steps[axis] = mask.shape[axis], spacing[axis]
-    distances = np.empty(mask.shape, np.float32)
+    distances = empty(mask.shape, np.float32)
     cdef const uint8_t *flags = <uint8_t *>start_of(mask)
     cdef float *out = <float *>start_of(distances)
     cdef Py_ssize_t *indices = NULL if sources is None else &sources[0]

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t
 from contourfit._core.arena cimport Arena
 from contourfit._core.borders cimport Regions, merge
 from contourfit._core.flow cimport Map, find_basins, look_up
+from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport cf_share
 
 import numpy as np
@@ -129,7 +130,7 @@ def find(
         if (shade.shape[0], shade.shape[1]) != (height, width):
             raise ValueError("the shade and the density differ in shape")
         shades.values = &shade[0, 0]
-    cdef int32_t[:, ::1] out = np.empty((height, width), np.int32)
+    cdef int32_t[:, ::1] out = empty((height, width), np.int32)
     cdef int32_t *labels = &out[0, 0]
     cdef Arena arena = Arena()
     cdef Regions regions

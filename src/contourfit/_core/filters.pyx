@@ -3,6 +3,7 @@
 from libc.stdlib cimport free, malloc
 
 from contourfit._core.arena cimport start_of
+from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport cf_share
 from contourfit._core.raising cimport run_out_of_memory
 
@@ -148,8 +149,8 @@ cdef class Filter:
             raise ValueError(f"a {self.ndim}-D filter does not fit the shape {plane.shape}")
         cdef Py_ssize_t[3] shape = (1, *plane.shape)[self.ndim - 2:]
         sizes = [sized(self.axes[axis], shape[axis]).out_size for axis in range(3)]
-        result = np.empty(sizes[3 - self.ndim:], np.float32)
-        first_pass = np.empty((sizes[0] * self.in_two_passes, shape[1], shape[2]), np.float32)
+        result = empty(sizes[3 - self.ndim:], np.float32)
+        first_pass = empty((sizes[0] * self.in_two_passes, shape[1], shape[2]), np.float32)
         cdef float *source = <float *>start_of(plane)
         cdef float *between = <float *>start_of(first_pass)
         cdef float *out = <float *>start_of(result)

@@ -4,6 +4,7 @@ from libc.math cimport sqrt
 
 from contourfit._core.arena cimport Arena
 from contourfit._core.filters cimport CF_WEIGHTED_SUM, Axis, filter_rows
+from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport cf_share
 
 import numpy as np
@@ -67,7 +68,7 @@ def length(const float[:, :, ::1] planes, taps, int n_threads):
                 raise ValueError("the filter's shapes do not match")
             job.axes[i][1 + j] = Axis(size, size, 1, axis_taps.shape[0], &axis_taps[0])
     n_threads = max(1, min(n_threads, height * width // PIXELS_PER_THREAD))
-    cdef float[:, ::1] out = np.empty((height, width), np.float32)
+    cdef float[:, ::1] out = empty((height, width), np.float32)
     cdef Arena arena = Arena()
     job.parts, job.out = <float *>arena.take(n_threads * BAND * width, sizeof(float)), &out[0, 0]
     with nogil:

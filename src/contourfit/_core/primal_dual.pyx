@@ -12,6 +12,7 @@ from contourfit._core.arena cimport start_of
 from contourfit._core.grid cimport (
     CF_RUN, cf_arrays, cf_block, cf_grid, cf_primal_dual, cf_primal_dual_select
 )
+from contourfit._core.memory cimport empty
 from contourfit._core.sweeps cimport MOST_STAGES, STRIP_BLOCKS, Plan, add_stage, run_stages
 
 import numpy as np
@@ -75,11 +76,17 @@ cdef size_t place_kept(cf_grid *grid, void *memory) noexcept nogil:
     return cursor - <uintptr_t>memory + CACHE_LINE
 
 
+cdef size_t place_extrapolated(cf_grid *grid, void *memory) noexcept nogil:
+    """Place the array whose memory the field can have afterwards, and return the bytes needed."""
+    cdef uintptr_t cursor = <uintptr_t>memory
+    grid.extrapolated = <float *>take(&cursor, grid.n_pixels * sizeof(float))
+    return cursor - <uintptr_t>memory + CACHE_LINE
+
+
 cdef size_t place_scratch(cf_grid *grid, void *memory) noexcept nogil:
     """Place what only the iteration needs in `memory`, and return the bytes needed."""
     cdef uintptr_t cursor = <uintptr_t>memory
     cdef size_t n_bytes = grid.n_pixels * sizeof(float), n_runs = grid.n_pixels // CF_RUN
-    grid.extrapolated = <float *>take(&cursor, n_bytes)
     grid.cost = <float *>take(&cursor, n_bytes)
     grid.weight = <float *>take(&cursor, n_bytes) if grid.arrays.weights else NULL
     grid.inside = <uint8_t *>take(&cursor, n_runs)
@@ -259,11 +266,13 @@ cdef int solve(
 ) noexcept nogil:
     cdef cf_grid grid = shape_grid(problem)
     cdef size_t n_kept = place_kept(&grid, NULL)
-    cdef char *memory = <char *>malloc(n_kept + place_scratch(&grid, NULL))
+    cdef size_t n_scratch = place_scratch(&grid, NULL)
+    cdef char *memory = <char *>malloc(n_kept + n_scratch + place_extrapolated(&grid, NULL))
     if memory == NULL:
         return -1
     place_kept(&grid, memory)
     place_scratch(&grid, memory + n_kept)
+    place_extrapolated(&grid, memory + n_kept + n_scratch)
     cdef Plan plan = empty_plan(&grid)
     plan.context = context
     iterate(problem, &grid, &plan, result, progress, 0)
@@ -342,19 +351,20 @@ def solve_arrays(
     problem.weight, problem.tol, problem.max_iter = weight, tol, max_iter
     problem.offset, problem.n_threads = offset, n_threads
 
-    # NumPy asks for huge pages, which are several times cheaper to touch than malloc's.
     cdef cf_grid grid = shape_grid(&problem)
-    kept = np.empty(place_kept(&grid, NULL), np.uint8)
-    scratch = np.empty(place_scratch(&grid, NULL) // sizeof(float) + 1, np.float32)
+    kept = empty([place_kept(&grid, NULL)], np.uint8)
+    scratch = empty([place_scratch(&grid, NULL)], np.uint8)
+    reused = empty([place_extrapolated(&grid, NULL)], np.uint8)
     cdef char *kept_data = <char *>start_of(kept)
     place_kept(&grid, kept_data)
     place_scratch(&grid, start_of(scratch))
+    place_extrapolated(&grid, start_of(reused))
     grid.start_dual = <float *>address(start_dual, (grid.ndim, grid.n_pixels), np.float32)
 
     cdef Reporter reporter = Reporter(callback, grid.n_pixels)
     cdef Plan plan = empty_plan(&grid)
     plan.interrupted, plan.context = interrupted, <void *>reporter
-    field, mask = scratch, np.empty(shape, np.bool_)  # so the field needs no new pages
+    field, mask = np.ndarray(shape, np.float32, reused), np.empty(shape, np.bool_)
     cdef float *field_data = <float *>start_of(field)
     cdef uint8_t *mask_data = <uint8_t *>start_of(mask)
     with nogil:
@@ -362,7 +372,6 @@ def solve_arrays(
         if reporter.error is None:
             finish(&problem, &grid, &plan, field_data, mask_data, &result)
     reporter.raise_error()
-    field.resize(shape, refcheck=False)
 
     state = kept[<char *>grid.state - kept_data:]
     state = np.ndarray((1 + grid.ndim, grid.n_pixels), np.float32, state)

@@ -1,5 +1,6 @@
 """A quadratic in the channels of each pixel, a block at a time so that it is one pass."""
 
+from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport BRIEF, cf_share
 
 import numpy as np
@@ -79,7 +80,7 @@ def evaluate(
     )
     n_threads = max(1, min(n_threads, size // PIXELS_PER_THREAD))
     cdef float[:, ::1] scratch = np.empty((n_threads, (n_channels + 1) * BLOCK), np.float32)
-    cdef float[::1] out = np.empty(size, np.float32)
+    cdef float[::1] out = empty([size], np.float32)
     cdef Evaluation job = Evaluation(q, &channels[0, 0], size, &scratch[0, 0], &out[0])
     if size < BRIEF:
         write_run(&job, 0, size, 0)

@@ -5,6 +5,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
 from contourfit._core.arena cimport Arena
 from contourfit._core.filters cimport Axis, cf_reduction, filter_rows
+from contourfit._core.memory cimport empty
 from contourfit._core.network cimport (
     MAX_HALVINGS, Inputs, Plane, check_networks, evaluate_rows, read_pixel
 )
@@ -149,7 +150,7 @@ cdef class Program:
             stop = self.network_steps[len(stages)]
             self.run_steps(stop, slots, &context, n_threads)
             return read_pixels(&self.steps[stop], slots, shape, pixels)
-        out = result = np.empty(tuple(shape), np.float32)
+        out = result = empty(tuple(shape), np.float32)
         self.allocate(shape, slots, &out[0, 0, 0], arena)
         self.run_steps(self.n_steps, slots, &context, n_threads)
         return result

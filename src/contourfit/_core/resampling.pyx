@@ -1,5 +1,6 @@
 """Linear interpolation of a volume on another grid with the same axes."""
 
+from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport cf_share
 
 import numpy as np
@@ -68,7 +69,7 @@ def interpolate(const float[:, :, ::1] volume, positions, int n_threads):
         before, share = inside.astype(np.intp), (inside - np.floor(inside)).astype(np.float32)
         tables.append((before, share))
         job.axes[axis] = Axis(&before[0], &share[0], volume.shape[axis], before.shape[0])
-    cdef float[:, :, ::1] new = np.empty([len(each) for each in positions], np.float32)
+    cdef float[:, :, ::1] new = empty([len(each) for each in positions], np.float32)
     cdef float[:, ::1] blends = np.empty((n_threads, volume.shape[2] + 1), np.float32)
     job.old, job.new, job.blends = &volume[0, 0, 0], &new[0, 0, 0], &blends[0, 0]
     with nogil:

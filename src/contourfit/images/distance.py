@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from contourfit._core.distance import to_nearest_zero
+from contourfit._core.memory import empty
 from contourfit._typing import Floats, Indices, Mask, Spacing
 
 
@@ -19,7 +20,7 @@ def nearest_background(mask: Mask, spacing: Spacing, n_threads: int = 1) -> Indi
     A tie goes to the least position along the last axis, then the one before. Saved models depend
     on that.
     """
-    nearest = np.empty(mask.shape, np.intp)
+    nearest = empty(mask.shape, np.intp)
     steps = tuple(size / min(spacing) for size in spacing)  # whole numbers keep ties exact
     to_nearest_zero(np.ascontiguousarray(mask, bool), steps, nearest.ravel(), n_threads)
     return nearest

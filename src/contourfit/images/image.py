@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from contourfit._core.blocks import in_blocks
 from contourfit._core.exposure import extremes
+from contourfit._core.memory import empty
 from contourfit._typing import Floats, Labels, Mask, Spacing
 from contourfit.images.exposure import Exposure, measure_exposure
 from contourfit.images.smearing import is_smeared, sharpened
@@ -175,7 +176,7 @@ def image_of(
 
 def _converted(channels: NDArray[Any], valid: Mask | None, n_threads: int) -> Floats:
     """A C-contiguous float32 copy, with 0 outside `valid`."""
-    planes = np.empty(channels.shape, np.float32)
+    planes = empty(channels.shape, np.float32)
 
     def convert(rows: slice) -> None:
         with np.errstate(over="ignore") if channels.itemsize > 4 else nullcontext():

@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from contourfit._core.blocks import in_blocks
+from contourfit._core.memory import empty
 from contourfit.images.distance import nearest_background
 from contourfit.images.image import Image
 
@@ -17,7 +18,7 @@ def fill_outside(image: Image, n_threads: int = 1) -> Image:
     if image.valid is None or image.valid.all() or not image.valid.any():
         return image
     nearest = nearest_background(~image.valid, (1.0,) * image.ndim, n_threads)
-    planes = np.empty_like(image.planes)
+    planes = empty(image.planes.shape, np.float32)
 
     def fill(rows: slice) -> None:
         for plane, out in zip(image.planes, planes, strict=True):

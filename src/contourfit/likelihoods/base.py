@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from contourfit._core.blocks import in_blocks
+from contourfit._core.memory import empty
 from contourfit._core.threads import thread_count
 from contourfit._typing import Floats, Labels
 from contourfit.images.collection import Collection, Layout, as_training_set
@@ -147,7 +148,7 @@ def class_samples(
 def pointwise_costs(cost_of: Callable[[Floats], Floats], image: Image, n_threads: int) -> Floats:
     """Apply a function of (channels, pixels) values to an image, in blocks that threads share."""
     values = image.planes.reshape(image.n_channels, -1)
-    costs = np.empty(values.shape[1], np.float32)
+    costs = empty([image.size], np.float32)
 
     def fill(part: slice) -> None:
         costs[part] = cost_of(values[:, part])

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from contourfit._core import basins as core
 from contourfit._core.blocks import in_blocks
+from contourfit._core.memory import empty
 from contourfit._core.merging import Forest
 from contourfit._typing import Floats, Labels, Mask, Spacing
 
@@ -29,7 +30,7 @@ class Watershed:
     def of(cls, height: Floats, mask: Mask, spacing: Spacing, n_threads: int = 1) -> Watershed:
         """Find the basins of a height that is positive throughout the mask."""
         shape, frame = [n + 2 for n in mask.shape], (slice(1, -1),) * mask.ndim
-        flat = np.empty(prod(shape) + core.SLACK, np.float32)
+        flat = empty([prod(shape) + core.SLACK], np.float32)
         padded = flat[: -core.SLACK].reshape(shape)
         padded[0] = flat[-core.SLACK - padded[0].size :] = 0
 
@@ -50,7 +51,7 @@ class Watershed:
 
     def paint(self, objects: Labels, n_threads: int = 1) -> Labels:
         """Turn each basin's object into a label image."""
-        labels = np.empty(self.basins.shape, np.int32)
+        labels = empty(self.basins.shape, np.int32)
 
         def fill(rows: slice) -> None:
             objects.take(self.basins[rows], out=labels[rows], mode="clip")
