@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import contourfit as cf
 from contourfit._core.runtime import openmp_threads
-from contourfit._core.threads import map_images, map_threads, thread_count
+from contourfit._core.threads import thread_count
 
 FINGERPRINT = Path(__file__).with_name("fingerprint.py")
 
@@ -90,17 +90,6 @@ assert state() == before
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-
-
-def test_fewer_items_than_threads_still_run_together():
-    meeting = threading.Barrier(3, timeout=30)
-
-    def meet(item, threads):
-        meeting.wait()
-        return item, threads
-
-    assert map_threads(meet, "abc", 8) == [("a", 2), ("b", 2), ("c", 2)]
-    assert map_images(lambda _, threads: threads, "abc", 8) == [8, 8, 8]
 
 
 def test_the_labels_of_two_results_are_found_at_once(model, nuclei):

@@ -12,6 +12,7 @@ from contourfit.images.image import as_image
 from contourfit.metrics import object_score
 from contourfit.region.instances import Splitter
 from contourfit.region.instances.grid import Grid
+from contourfit.region.instances.relief import Relief
 
 
 def balls(centres, radius, shape, spacing=1):
@@ -198,3 +199,53 @@ def test_a_result_is_lazy_picklable_and_independent_of_the_callers_arrays():
     filled = cf.objects.fill_contours(result.contours, result.contour_labels, image.shape)
     np.testing.assert_array_equal(filled, expected)
     assert len(result.measure()["perimeter"]) == expected.max()
+
+
+@pytest.mark.parametrize("shape", [(9, 17), (20, 18), (30, 53), (7, 9, 40)])
+def test_the_relief_is_the_formula_that_its_features_describe(shape):
+    rng, radius = np.random.default_rng(0), 9.0
+    grey, cost, blobs = ndimage.gaussian_filter(rng.normal(size=(3, *shape)), 1, axes=(1, -1))
+    mask, weights = blobs > -0.1, np.r_[0.5, rng.normal(0, 0.05, 22)].astype(np.float32)
+
+    def blur(plane, sigma):
+        return ndimage.gaussian_filter(plane.astype(float), sigma, mode="nearest", truncate=3.5)
+
+    def local_shape(plane, scale):
+        def moved(step):
+            return ndimage.shift(plane, -step, order=0, mode="nearest")
+
+        axes = np.eye(len(shape))
+        slopes = [(moved(a) - moved(-a)) / 2 for a in axes]
+        hessian = np.array([
+            [(moved(a + b) - moved(a - b) - moved(b - a) + moved(-a - b)) / 4 for b in axes]
+            for a in axes
+        ])  # fmt: skip
+        for k, a in enumerate(axes):
+            hessian[k, k] = moved(a) + moved(-a) - 2 * plane
+        trace = np.trace(hessian)
+        uneven = np.sqrt(np.maximum((hessian**2).sum((0, 1)) - trace**2 / len(shape), 0))
+        return np.array(
+            [np.linalg.norm(slopes, axis=0) * scale, trace * scale**2, uneven * scale**2]
+        )
+
+    depth = np.minimum(ndimage.distance_transform_edt(mask) / radius, 2)
+    shade = blur(grey, radius / 20)
+    low, high = (
+        f(shade, 19, mode="nearest") for f in (ndimage.minimum_filter, ndimage.maximum_filter)
+    )
+    features = [np.ones(shape), depth, np.sqrt(depth)]
+    for plane, share in [
+        (mask, 1 / 6),
+        (mask, 2 / 5),
+        (grey, 1 / 20),
+        (grey, 1 / 8),
+        (cost, 1 / 8),
+    ]:
+        zero, contrast = (low, high - low + 1e-4 * abs(high)) if plane is grey else (0, 1)
+        smooth = blur(plane, share * radius)
+        features += [(smooth - zero) / contrast, *local_shape(smooth, share * radius) / contrast]
+    expected = blur(depth * np.tensordot(weights, features, 1).clip(0.05, 1), radius / 9)
+
+    relief = Relief(radius, 0.0, np.ones(1, np.float32), weights)
+    found = relief.height(as_image(grey), mask, cost.astype(np.float32), 2)
+    np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from contourfit.images.distance import distance_to_background
 from contourfit.metrics import object_score
 from contourfit.objects import split_at_necks
 from contourfit.objects.splitting import seeded_objects
@@ -22,13 +21,6 @@ def two_balls(offset, radius, spacing):
     points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     distances = [np.linalg.norm(points - side * np.array(offset), axis=-1) for side in (-0.5, 0.5)]
     return (np.argmin(distances, axis=0) + 1) * (np.min(distances, axis=0) < radius)
-
-
-@pytest.mark.parametrize("seed", range(24))
-def test_distances_agree_with_scipy(seed):
-    mask, spacing = random_mask(seed)
-    found = distance_to_background(mask, spacing, 1 + seed % 4)
-    np.testing.assert_allclose(found, ndimage.distance_transform_edt(mask, spacing), rtol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(24))

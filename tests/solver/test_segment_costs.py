@@ -30,8 +30,8 @@ def test_any_number_of_threads_gives_the_same_bits(noisy_costs, shape):
         assert_same(solve(cost, 0.7, spacing=spacing, start=expected, n_threads=n_threads), resumed)
 
 
-def test_one_thread_may_also_work_in_slabs(noisy_costs):
-    cost = np.tile(noisy_costs((110, 1000), noise=0.2), (40, 1))
+def test_a_large_image_is_swept_in_rounds_with_the_same_bits(noisy_costs):
+    cost = np.tile(noisy_costs((110, 1000), noise=0.2), (80, 1))
     one, three = (solve(cost, 0.2, spacing=(1.0, 1.0), n_threads=n) for n in (1, 3))
     assert_same(one, three)
 

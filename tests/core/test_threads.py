@@ -1,0 +1,62 @@
+import os
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import contourfit as cf
+from contourfit._core.blocks import in_blocks, pixelwise
+from contourfit._core.threads import map_images, map_threads
+
+
+def test_fewer_items_than_threads_still_run_together():
+    meeting = threading.Barrier(3, timeout=30)
+
+    def meet(item, threads):
+        meeting.wait()
+        return item, threads
+
+    assert map_threads(meet, "abc", 8) == [("a", 2), ("b", 2), ("c", 2)]
+    assert map_images(lambda _, threads: threads, "abc", 8) == [8, 8, 8]
+
+
+@pytest.mark.parametrize(
+    ("count", "n_threads", "shares"),
+    [(3, 2, [1, 1, 2]), (4, 2, [1] * 4), (6, 4, [1, 1, 1, 1, 2, 2]), (7, 4, [1] * 7), (0, 2, [])],
+)
+def test_items_that_are_left_over_get_the_idle_threads(count, n_threads, shares):
+    assert map_threads(lambda *given: given, range(count), n_threads) == list(enumerate(shares))
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (700, 999), (3, 500, 600), (1_000_003,)])
+@pytest.mark.parametrize("n_threads", [1, 2, 5])
+def test_blocks_cover_every_row_once(shape, n_threads):
+    visits = np.zeros(shape[0], int)
+    in_blocks(lambda rows: np.add(visits[rows], 1, out=visits[rows]), shape, n_threads)
+    assert (visits == 1).all()
+    values = np.random.default_rng(0).random(shape[::-1]).T
+    found = pixelwise(np.hypot, values, values + 1, n_threads=n_threads)
+    assert found.flags.c_contiguous
+    np.testing.assert_array_equal(found, np.hypot(values, values + 1).astype(np.float32))
+
+
+@pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
+def test_what_a_block_raises_reaches_the_caller(error):
+    def fail_last(rows):
+        if rows.stop == 1000:
+            raise error
+
+    with pytest.raises(error):
+        in_blocks(fail_last, (1000, 1000), 2)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="only Linux moves threads")
+def test_threads_may_still_run_on_any_core_after_they_were_woken():
+    cost = np.random.default_rng(0).standard_normal((300, 300))
+    for _ in range(10):
+        time.sleep(0.02)
+        cf.segment_costs(cost, 1.0, n_threads=2)
+    for thread in Path("/proc/self/task").iterdir():
+        assert os.sched_getaffinity(int(thread.name)) == os.sched_getaffinity(0)
