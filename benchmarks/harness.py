@@ -32,13 +32,18 @@ def peak_memory(call: Callable[[], object]) -> float:
     """Return how far the call raises resident memory, in MB. NaN except on Linux."""
     if platform.system() != "Linux":
         return float("nan")
-    gc.collect()
-    with suppress(AttributeError):  # glibc keeps freed pages, which the call would reuse unseen
-        ctypes.CDLL(None).malloc_trim(0)
+    give_back_memory()
     Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
     before = _high_water_mark()
     call()
     return _high_water_mark() - before
+
+
+def give_back_memory() -> None:
+    """contourfit and glibc keep freed pages, which the next call would reuse unseen."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,6 +1,5 @@
 """`segment_costs` beside a graph cut, on noisy blobs."""
 
-import tracemalloc
 from functools import partial
 from statistics import geometric_mean
 
@@ -9,7 +8,7 @@ import numpy as np
 
 import contourfit as cf
 from benchmarks.data import noisy_blobs
-from benchmarks.harness import print_table, timed
+from benchmarks.harness import give_back_memory, peak_memory, print_table, timed
 from contourfit import solver
 
 SHAPES = [(512, 512), (2048, 2048), (128, 128, 128)]
@@ -74,23 +73,29 @@ def compare_with_graph_cut():
 
 
 def measure_scaling():
-    def rows():
-        for shape in SCALING_SHAPES:
-            cost, _ = noisy_blobs(shape, 1.0)
-            call = partial(cf.segment_costs, cost, 1.0 if cost.ndim == 2 else 0.7)
-            repeats = 5 + 2_000_000 // cost.size
-            times = [timed(partial(call, n_threads=n), repeats=repeats)[1] for n in (1, 2)]
-            extra = peak_allocation(call) / cost.size - 5  # less the field and the mask
-            nanoseconds = (f"{1e9 * seconds / cost.size:.1f}" for seconds in times)
-            yield name(shape), *nanoseconds, f"{extra:.1f}"
+    costs = [noisy_blobs(shape, 1.0)[0] for shape in SCALING_SHAPES]
+    calls = [partial(cf.segment_costs, cost, 1.0 if cost.ndim == 2 else 0.7) for cost in costs]
 
-    header = [
-        "Size",
-        "ns per pixel, one thread",
-        "Two threads",
-        "Bytes per pixel beyond the output",
-    ]
-    print_table("segment_costs by size, at noise 1", header, rows())
+    def seconds(call, n_threads):
+        """A first call, which must get its memory from the system, and the best of the next."""
+        give_back_memory()
+        return [timed(partial(call, n_threads=n_threads), repeats=k)[1] for k in (1, 3)]
+
+    # The sizes take turns, so that each meets the same moods of the machine.
+    rounds = [[seconds(call, 1) + seconds(call, 2) for call in calls] for _ in range(7)]
+
+    def rows():
+        for cost, call, times in zip(costs, calls, np.min(rounds, axis=0), strict=True):
+            extra = 1e6 * peak_memory(call) / cost.size - 5  # less the field and the mask
+            nanoseconds = (f"{1e9 * time / cost.size:.1f}" for time in times)
+            yield name(cost.shape), *nanoseconds, f"{extra:.1f}" if cost.size > 1e5 else None
+
+    header = ["Size", "One thread, first call", "Later calls", "Two threads, first", "Later"]
+    print_table(
+        "segment_costs by size at noise 1, in ns per pixel",
+        [*header, "Bytes per pixel beyond the output"],
+        rows(),
+    )
 
 
 def measure_inner_loop():
@@ -112,15 +117,6 @@ def measure_inner_loop():
 
     header = ["Size", "ns per pixel and iteration", "ns to move its bytes once"]
     print_table("The solver's inner loop on one thread", header, rows())
-
-
-def peak_allocation(call):
-    """In bytes. This is exact, since the solver takes all of its memory from NumPy."""
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 def name(shape):

@@ -1,5 +1,6 @@
 """What more threads give each feature, on large images, on batches and on one small image."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,26 +12,55 @@ from benchmarks.data import noisy_blobs
 from benchmarks.harness import print_table, timed
 
 _ROUNDS = 9
+_PAUSE = 0.02  # seconds; long enough for idle threads to fall asleep
 
 
 def run(data=None) -> None:
     counts = [2**power for power in range(cpu_count().bit_length())]
+    header = ["Work", "One thread, ms", *(f"{n} threads" for n in counts[1:])]
 
     def row(name, call):
         # The counts take turns, so that each meets the same moods of the machine.
         rounds = [[timed(partial(call, n), repeats=2)[1] for n in counts] for _ in range(_ROUNDS)]
-        one, *more = np.min(rounds, axis=0)
-        return name, f"{1000 * one:.{2 if one < 0.01 else 0}f}", *(f"{one / t:.2f}×" for t in more)
+        return cells(name, np.min(rounds, axis=0))
 
     print_table(
         "Threads",
-        ["Work", "One thread, ms", *(f"{n} threads" for n in counts[1:])],
+        header,
         (row(*work) for works in (solver, region, snake, machine) for work in works()),
     )
 
+    def row_after_pause(name, call):
+        rounds = [[after_pause(partial(call, n)) for n in counts] for _ in range(4 * _ROUNDS)]
+        return cells(name, np.median(rounds, axis=0))
 
-def predicting(model, images):
-    return lambda n_threads: model.set_params(n_threads=n_threads).predict(images)
+    print_table(
+        "Small jobs, each after a pause", header, (row_after_pause(*work) for work in small_jobs())
+    )
+
+
+def cells(name, times):
+    one, *more = times
+    return name, f"{1000 * one:.{2 if one < 0.01 else 0}f}", *(f"{one / t:.2f}×" for t in more)
+
+
+def after_pause(call):
+    time.sleep(_PAUSE)
+    return timed(call, repeats=1)[1]
+
+
+def predicting(model, images, method="predict"):
+    return lambda n_threads: getattr(model.set_params(n_threads=n_threads), method)(images)
+
+
+def small_jobs():
+    images, masks = cf.datasets.frayed_nuclei(3)
+    models = {"Region": cf.ProbabilisticContour(), "Snake": cf.NonparametricSnake()}
+    for name, model in models.items():
+        model.fit(images, masks)
+        for count, side in [(1, 64), (1, 128), (1, 256), (1, 512), (8, 64)]:
+            batch, _ = cf.datasets.frayed_nuclei(count, shape=(side, side), random_state=1)
+            yield f"{name}, {count} of {side}²", predicting(model, batch)
 
 
 def solver():
@@ -52,12 +82,24 @@ def region():
         lambda n_threads: cf.ProbabilisticContour(n_threads=n_threads).fit(images, masks),
     )
     yield "Region, one 64²", predicting(model, crops[0])
-    yield "Region, 512 of 64²", predicting(model, np.tile(crops, (8, 1, 1)))
+    batch, large = np.tile(crops, (8, 1, 1)), np.tile(image, (4, 4))
+    yield "Region, 512 of 64²", predicting(model, batch)
     yield "Region, 512²", predicting(model, image)
-    yield "Region, 2048²", predicting(model, np.tile(image, (4, 4)))
+    yield "Region, 2048²", predicting(model, large)
+    yield "Region, three 2048²", predicting(model, [large] * 3)
+    outside = np.hypot(*np.indices(large.shape) - 1024) > 1000
+    yield "Region, 2048², masked", predicting(model, np.ma.masked_array(large, outside))
+    yield "`predict_proba`, 2048²", predicting(model, large, "predict_proba")
+    yield "`predict_labels`, 512 of 64²", predicting(model, batch, "predict_labels")
+    yield "`predict_labels`, 2048²", predicting(model, large, "predict_labels")
+    model = cf.ProbabilisticContour(likelihood="gaussian").fit(images, masks)
+    yield "Gaussian, 512 of 64²", predicting(model, batch)
+    yield "Gaussian, 2048²", predicting(model, large)
     volumes, masks = cf.datasets.frayed_nuclei(1, shape=(80, 80, 80), noise=15)
     model = cf.ProbabilisticContour().fit(list(volumes), list(masks))
-    yield "Region, 160³", predicting(model, [np.tile(volumes[0], (2, 2, 2))])
+    large = [np.tile(volumes[0], (2, 2, 2))]
+    yield "Region, 160³", predicting(model, large)
+    yield "`predict_labels`, 160³", predicting(model, large, "predict_labels")
 
 
 def snake():
