@@ -12,6 +12,7 @@ import numpy as np
 
 cdef enum:
     BLOCK = 1 << 17  # pixels: few enough for the cache, and enough to outweigh taking the GIL
+    BLOCKS_PER_THREAD = 2  # at least; a plain copy of fewer is done before a thread has the GIL
 
 
 cdef class Job:
@@ -43,8 +44,9 @@ def in_blocks(function, shape, int n_threads):
         return
     cdef Job job = Job()
     job.function, job.rows_per_block = function, max(BLOCK // (size // n_rows), 1)
+    cdef Py_ssize_t least = BLOCKS_PER_THREAD * job.rows_per_block
     with nogil:
-        cf_share(run_blocks, <void *>job, n_rows, job.rows_per_block, n_threads)
+        cf_share(run_blocks, <void *>job, n_rows, least, n_threads)
     if job.error is not None:
         error, job.error = job.error, None
         raise error

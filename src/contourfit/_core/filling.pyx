@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
-from contourfit._core.arena cimport Arena
+from contourfit._core.arena cimport Arena, start_of
 from contourfit._core.curves cimport Point, Polygons, borrow, clip
 from contourfit._core.parallel cimport BRIEF
 
@@ -28,9 +28,9 @@ cdef inline Py_ssize_t next_centre(double position, Py_ssize_t size) noexcept no
 
 
 cdef Py_ssize_t cross(
-    const Polygons *curves, Py_ssize_t k, Canvas canvas, int64_t *crossings
+    const Polygons *curves, Py_ssize_t k, Canvas canvas, int64_t layer, int64_t *crossings
 ) noexcept nogil:
-    """Count where polygon k crosses rows, and write each row * (width + 1) + column if asked."""
+    """Count where polygon k crosses rows, and write keys of layer, row and column if asked."""
     cdef Py_ssize_t i, row, first, last, n = 0
     cdef Point a, b = curves.points[curves.bounds[k + 1] - 1]
     for i in range(curves.bounds[k], curves.bounds[k + 1]):
@@ -40,47 +40,48 @@ cdef Py_ssize_t cross(
             n += max(first, last) - min(first, last)
             continue
         for row in range(min(first, last), max(first, last)):
-            crossings[n] = row * (canvas.width + 1) + next_centre(
+            crossings[n] = (layer * canvas.height + row) * (canvas.width + 1) + next_centre(
                 a.col + (row - a.row) * ((b.col - a.col) / (b.row - a.row)), canvas.width
             )
             n += 1
     return n
 
 
-cdef void paint(Canvas canvas, int64_t *crossings, Py_ssize_t n, int32_t label) noexcept nogil:
-    cdef Py_ssize_t i, first, stop, row, pixel
-    qsort(crossings, n, sizeof(int64_t), compare)
+cdef void list_crossings(
+    Canvas canvas, const Polygons *curves, const int32_t *ranks, const int32_t *owners,
+    int64_t *order, int32_t *layer_owners, int64_t *crossings,
+) noexcept nogil:
+    """Each rank that occurs is a layer."""
+    cdef Py_ssize_t i, k, layer = 0
+    for k in range(curves.count):
+        order[k] = <int64_t>max(ranks[k], 0) * curves.count + k
+    qsort(order, curves.count, sizeof(int64_t), compare)
+    for i in range(curves.count):
+        k = order[i] % curves.count
+        layer += i > 0 and ranks[order[i - 1] % curves.count] != ranks[k]
+        layer_owners[layer] = owners[k]
+        crossings += cross(curves, k, canvas, layer, crossings)
+
+
+cdef void paint(
+    Canvas canvas, const int64_t *crossings, Py_ssize_t n, const int32_t *layer_owners
+) noexcept nogil:
+    """Fill between each pair of the sorted crossings."""
+    cdef Py_ssize_t i, line, first, stop, pixel
+    cdef int32_t label
+    if canvas.mask:
+        memset(canvas.mask, 0, canvas.height * canvas.width)
+    else:
+        memset(canvas.labels, 0, canvas.height * canvas.width * sizeof(int32_t))
     for i in range(0, n, 2):
-        row = crossings[i] // (canvas.width + 1)
-        first, stop = crossings[i] - row, crossings[i + 1] - row
+        line = crossings[i] // (canvas.width + 1)
+        first = line % canvas.height * canvas.width + crossings[i] % (canvas.width + 1)
+        stop, label = first + crossings[i + 1] - crossings[i], layer_owners[line // canvas.height]
         if canvas.mask:
             memset(canvas.mask + first, 1, stop - first)
         else:
             for pixel in range(first, stop):
                 canvas.labels[pixel] = label
-
-
-cdef int paint_all(
-    Canvas canvas, const Polygons *curves, const int32_t *ranks, const int32_t *owners, Arena arena
-) except -1 nogil:
-    cdef int64_t *order = <int64_t *>arena.take(curves.count, sizeof(int64_t))
-    cdef Py_ssize_t i, k, n = 0
-    if canvas.mask:
-        memset(canvas.mask, 0, canvas.height * canvas.width)
-    else:
-        memset(canvas.labels, 0, canvas.height * canvas.width * sizeof(int32_t))
-    for k in range(curves.count):
-        order[k] = <int64_t>max(ranks[k], 0) * curves.count + k
-        n += cross(curves, k, canvas, NULL)
-    qsort(order, curves.count, sizeof(int64_t), compare)
-    crossings, n = <int64_t *>arena.take(n, sizeof(int64_t)), 0
-    for i in range(curves.count):
-        k = order[i] % curves.count
-        n += cross(curves, k, canvas, crossings + n)
-        if i + 1 == curves.count or ranks[order[i + 1] % curves.count] != ranks[k]:
-            paint(canvas, crossings, n, owners[k])
-            n = 0
-    return 0
 
 
 def fill(shape, dtype, points, bounds, const int32_t[::1] owners, const int32_t[::1] ranks):
@@ -101,12 +102,21 @@ def fill(shape, dtype, points, bounds, const int32_t[::1] owners, const int32_t[
     else:
         labels = out
         canvas.labels = &labels[0, 0]
+    cdef Py_ssize_t k, n = 0
+    for k in range(curves.count):
+        n += cross(&curves, k, canvas, 0, NULL)
+    keys = np.empty(n, np.int64)
+    cdef int64_t *crossings = <int64_t *>start_of(keys)
     cdef Arena arena = Arena()
+    cdef int64_t *order = <int64_t *>arena.take(curves.count, sizeof(int64_t))
+    cdef int32_t *layer_owners = <int32_t *>arena.take(curves.count, sizeof(int32_t))
+    list_crossings(canvas, &curves, &ranks[0], &owners[0], order, layer_owners, crossings)
+    keys.sort()
     if canvas.height * canvas.width < BRIEF:
-        paint_all(canvas, &curves, &ranks[0], &owners[0], arena)
+        paint(canvas, crossings, n, layer_owners)
     else:
         with nogil:
-            paint_all(canvas, &curves, &ranks[0], &owners[0], arena)
+            paint(canvas, crossings, n, layer_owners)
     return out
 
 

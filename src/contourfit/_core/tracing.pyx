@@ -17,6 +17,7 @@ import numpy as np
 
 cdef enum:
     PIXELS_PER_THREAD = 1 << 16  # at least; enough to outweigh waking it
+    POINTS_PER_THREAD = 2048  # likewise
 
 cdef double MARGIN = 0.02  # keeps vertices off the pixel centres
 cdef Py_ssize_t SMOOTHING_REACH = 4  # vertices on each side
@@ -28,6 +29,11 @@ cdef struct Crack:
     int8_t down, right  # the step to the pixel outside
     uint8_t on_frame
     float place  # of the vertex, from 0 (inside) to 1 (outside)
+
+
+cdef struct Costs:
+    const float *values  # may be NULL
+    Py_ssize_t height, width
 
 
 ctypedef fused Label:
@@ -115,15 +121,14 @@ cdef Py_ssize_t follow(
             down, right = -right, down
 
 
-cdef inline double cost_at(const Crack *crack, const float[:, ::1] cost, int steps) noexcept nogil:
+cdef inline double cost_at(const Crack *crack, Costs cost, int steps) noexcept nogil:
     """The cost this many steps outwards from the crack's inner pixel."""
-    return cost[
-        min(max(crack.row + steps * crack.down, 0), cost.shape[0] - 1),
-        min(max(crack.col + steps * crack.right, 0), cost.shape[1] - 1),
-    ]
+    cdef Py_ssize_t row = min(max(crack.row + steps * crack.down, 0), cost.height - 1)
+    cdef Py_ssize_t col = min(max(crack.col + steps * crack.right, 0), cost.width - 1)
+    return cost.values[row * cost.width + col]
 
 
-cdef void move_to_zero_cost(Crack *crack, const float[:, ::1] cost) noexcept nogil:
+cdef void move_to_zero_cost(Crack *crack, Costs cost) noexcept nogil:
     """Interpolate between the two pixels' costs, each as a share of the next one on its side.
 
     A likelihood can be far surer of one class than of the other. Plain interpolation would then
@@ -173,14 +178,36 @@ cdef void smooth(Crack *cracks, Py_ssize_t n, const Point *points) noexcept nogi
             )
 
 
+cdef struct Placing:
+    Crack *cracks
+    Costs cost
+    Polygons *curves
+
+
+cdef Py_ssize_t place_vertices(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Placing *job = <Placing *>context
+    cdef Py_ssize_t k, i, start, n
+    for k in range(first, stop):
+        start, n = job.curves.bounds[k], job.curves.bounds[k + 1] - job.curves.bounds[k]
+        cracks, points = job.cracks + start, job.curves.points + start
+        for i in range(n if job.cost.values else 0):
+            move_to_zero_cost(&cracks[i], job.cost)
+        write_vertices(cracks, n, points)
+        for _ in range(SMOOTHING_PASSES):
+            smooth(cracks, n, points)
+            write_vertices(cracks, n, points)
+    return 0
+
+
 cdef int32_t *trace_all(
-    const Label *labels, Tops *tops, const float[:, ::1] cost, Polygons *curves, Arena arena,
-    int n_threads,
+    const Label *labels, Tops *tops, Costs cost, Polygons *curves, Arena arena, int n_threads
 ) except NULL nogil:
     """Write the outlines, and return each one's label."""
     tops.seen = <uint8_t *>arena.zeros(tops.height * tops.width // 8 + 1, 1)
     tops.unseen = <Py_ssize_t *>arena.take(tops.height, sizeof(Py_ssize_t))
-    cdef Py_ssize_t least = PIXELS_PER_THREAD // tops.width, n, i, end = 0
+    cdef Py_ssize_t least = PIXELS_PER_THREAD // tops.width, end = 0
     cdef Py_ssize_t n_cracks = cf_share(count_cracks, tops, tops.height, least, n_threads)
     cdef Crack *cracks = <Crack *>arena.take(n_cracks, sizeof(Crack))
     cdef int32_t *owners = <int32_t *>arena.take(n_cracks // 4, sizeof(int32_t))
@@ -198,17 +225,11 @@ cdef int32_t *trace_all(
                 was_seen(tops, row * tops.width + col)
             ):
                 continue
-            n = follow(labels, tops, row, col, cracks)
-            if cost is not None:
-                for i in range(n):
-                    move_to_zero_cost(&cracks[i], cost)
-            write_vertices(cracks, n, curves.points + end)
-            for _ in range(SMOOTHING_PASSES):
-                smooth(cracks, n, curves.points + end)
-                write_vertices(cracks, n, curves.points + end)
-            end += n
+            end += follow(labels, tops, row, col, cracks + end)
             owners[curves.count], curves.count = label, curves.count + 1
             curves.bounds[curves.count] = end
+    cdef Placing job = Placing(cracks, cost, curves)
+    cf_share(place_vertices, &job, curves.count, 1, min(n_threads, end // POINTS_PER_THREAD))
     return owners
 
 
@@ -228,12 +249,15 @@ def trace(labels, const float[:, ::1] cost, int n_threads):
         raise ValueError("the costs and the labels differ in shape")
     if not (0 < tops.height < 2**31 and 0 < tops.width < 2**31):
         raise ValueError("the labels must have from 1 to 2**31 pixels along each axis")
+    cdef Costs costs = Costs(NULL, tops.height, tops.width)
+    if cost is not None:
+        costs.values = &cost[0, 0]
     cdef Arena arena = Arena()
     cdef Polygons curves
     cdef int32_t *owners
     with nogil:
         if tops.mask:
-            owners = trace_all(tops.mask, &tops, cost, &curves, arena, n_threads)
+            owners = trace_all(tops.mask, &tops, costs, &curves, arena, n_threads)
         else:
-            owners = trace_all(tops.numbers, &tops, cost, &curves, arena, n_threads)
+            owners = trace_all(tops.numbers, &tops, costs, &curves, arena, n_threads)
     return points_of(&curves), bounds_of(&curves), copied(owners, curves.count, np.int32)
