@@ -42,6 +42,12 @@
 #define CF_UNROLL
 #endif
 
+#ifdef __GNUC__
+#define CF_PREFETCH(address) __builtin_prefetch(address, 0, 2) /* into the second level */
+#else
+#define CF_PREFETCH(address) (void)(address)
+#endif
+
 /* Unlike fminf and fmaxf, these vectorise. */
 CF_INLINE float cf_min(float a, float b) { return a < b ? a : b; }
 CF_INLINE float cf_max(float a, float b) { return a > b ? a : b; }

@@ -35,14 +35,14 @@ static enum metric metric_of(const cf_grid *g)
     return g->sigma == 1 && g->slope[0] * g->slope[1] * g->slope[2] == 1 ? PLAIN : SPACED;
 }
 
-#define FOR_METRIC(body, g, block, ndim)                              \
-    (metric_of(g) == PLAIN    ? body(*g, block, (form){ndim, PLAIN})  \
-     : metric_of(g) == SPACED ? body(*g, block, (form){ndim, SPACED}) \
-                              : body(*g, block, (form){ndim, WEIGHTED}))
+#define FOR_METRIC(body, g, ndim, ...)                                     \
+    (metric_of(g) == PLAIN    ? body(*g, __VA_ARGS__, (form){ndim, PLAIN})  \
+     : metric_of(g) == SPACED ? body(*g, __VA_ARGS__, (form){ndim, SPACED}) \
+                              : body(*g, __VA_ARGS__, (form){ndim, WEIGHTED}))
 
 /* Calls `body` with a constant form, and a copy of the grid that its stores cannot alias. */
-#define SPECIALISE(body, g, block) \
-    (g->ndim == 2 ? FOR_METRIC(body, g, block, 2) : FOR_METRIC(body, g, block, 3))
+#define SPECIALISE(body, g, ...) \
+    (g->ndim == 2 ? FOR_METRIC(body, g, 2, __VA_ARGS__) : FOR_METRIC(body, g, 3, __VA_ARGS__))
 
 CF_INLINE float slope(const cf_grid *g, int axis, form f)
 {
@@ -110,7 +110,7 @@ CF_INLINE uint8_t any_along(const cf_grid *g, const uint8_t *marked, ptrdiff_t r
     return marked[run] | marked[run - y] | marked[run + y] | marked[run - z] | marked[run + z];
 }
 
-static void activate(const cf_grid *grid, ptrdiff_t block)
+static void activate(const cf_grid *grid, ptrdiff_t block, const float *coming)
 {
     const cf_grid g = *grid;
     const uint8_t stays = !g.may_rest;
@@ -142,10 +142,16 @@ CF_INLINE void descend_runs(const cf_grid g, ptrdiff_t block, form f)
     }
 }
 
-CF_INLINE void ascend_runs(const cf_grid g, ptrdiff_t block, form f)
+CF_INLINE void ascend_runs(const cf_grid g, ptrdiff_t block, const float *coming, form f)
 {
     const float one = OPAQUE_ONE, sigma = f.metric == PLAIN ? 1.0f : g.sigma;
-    for (ptrdiff_t entry = 0, n = g.blocks[block].n_listed; entry < n; entry++) {
+    const ptrdiff_t n = g.blocks[block].n_listed, n_runs = g.block_size / CF_RUN;
+    /* Where few runs are active, most of what is coming will not be needed. */
+    const ptrdiff_t pace = coming && 4 * n >= n_runs ? (n_runs + n - 1) / n : 0;
+    for (ptrdiff_t entry = 0; entry < n; entry++) {
+        if (pace)
+            for (ptrdiff_t k = entry * pace; k < (entry + 1) * pace && k < n_runs; k++)
+                CF_PREFETCH(coming + k * CF_RUN);
         const ptrdiff_t run = listed_run(&g, block, entry);
         const float *end = row_end(&g, run);
         EACH_LANE(lane) {
@@ -163,8 +169,15 @@ CF_INLINE void ascend_runs(const cf_grid g, ptrdiff_t block, form f)
     }
 }
 
-static void descend(const cf_grid *g, ptrdiff_t block) { SPECIALISE(descend_runs, g, block); }
-static void ascend(const cf_grid *g, ptrdiff_t block) { SPECIALISE(ascend_runs, g, block); }
+static void descend(const cf_grid *g, ptrdiff_t block, const float *coming)
+{
+    SPECIALISE(descend_runs, g, block);
+}
+
+static void ascend(const cf_grid *g, ptrdiff_t block, const float *coming)
+{
+    SPECIALISE(ascend_runs, g, block, coming);
+}
 
 /* The duality gap ----------------------------------------------------------------------------- */
 
@@ -214,7 +227,7 @@ CF_INLINE void measure_runs(const cf_grid g, ptrdiff_t block, form f)
     }
 }
 
-static void measure(const cf_grid *grid, ptrdiff_t block)
+static void measure(const cf_grid *grid, ptrdiff_t block, const float *coming)
 {
     const cf_grid g = *grid;
     const ptrdiff_t first = first_run(&g, block), end = first_run(&g, block + 1);
@@ -277,7 +290,7 @@ static void load_row(const cf_grid g, ptrdiff_t at, ptrdiff_t source)
     g.ends_row[(at + width - 1) / CF_RUN] = 1;
 }
 
-static void load(const cf_grid *g, ptrdiff_t block)
+static void load(const cf_grid *g, ptrdiff_t block, const float *coming)
 {
     const ptrdiff_t first = block * g->block_size, run = first_run(g, block);
     const size_t n_bytes = g->block_size * sizeof(float), n_runs = g->block_size / CF_RUN;
@@ -314,7 +327,7 @@ CF_INLINE void add_pixel(const cf_arrays *out, ptrdiff_t i, double *data, double
     *area += out->field[i];
 }
 
-static void store(const cf_grid *grid, ptrdiff_t block)
+static void store(const cf_grid *grid, ptrdiff_t block, const float *coming)
 {
     const cf_grid g = *grid;
     const ptrdiff_t first = block * g.block_size, width = g.size[0];

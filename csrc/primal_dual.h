@@ -55,7 +55,8 @@ typedef struct {
     cf_block *blocks;
 } cf_grid;
 
-typedef void (*cf_kernel)(const cf_grid *grid, ptrdiff_t block);
+/* A kernel with time to spare asks the cache for the block of floats that is `coming`, if any. */
+typedef void (*cf_kernel)(const cf_grid *grid, ptrdiff_t block, const float *coming);
 
 typedef struct {
     cf_kernel load;     /* fill the grid from the caller's arrays, with every run active */

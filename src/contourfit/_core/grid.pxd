@@ -43,7 +43,7 @@ cdef extern from "primal_dual.h" nogil:
         uint32_t *listed
         cf_block *blocks
 
-    ctypedef void (*cf_kernel)(const cf_grid *grid, Py_ssize_t block) noexcept nogil
+    ctypedef void (*cf_kernel)(const cf_grid *, Py_ssize_t, const float *) noexcept nogil
 
     ctypedef struct cf_primal_dual:
         cf_kernel load, activate, descend, ascend, measure, store

@@ -23,6 +23,7 @@ cdef enum:
     CACHE_LINE = 64
     BLOCK_PIXELS = 1024  # at least; enough to outweigh the call of a kernel
     PIXELS_PER_THREAD = 16384  # at least; enough to outweigh waking it
+    CACHED_PIXELS = 1 << 19  # a smaller grid stays in the cache from one batch to the next
     SHORTEST_BATCH = 6  # iterations between two measurements of the gap
     LONGEST_BATCH = (MOST_STAGES - 2) // 2
     BATCH_UPDATES = 1 << 27  # at most, in pixels times iterations, so that cancelling is prompt
@@ -145,8 +146,8 @@ cdef void begin(const Problem *problem, cf_grid *grid, Plan *plan) noexcept nogi
     if problem.weight == 0:  # the cold start, a threshold, is the answer
         grid.arrays.start = grid.start_dual = NULL
     for block in range(plan.layer_blocks):
-        kernels.load(grid, block)
-        kernels.load(grid, count_blocks(grid) - 1 - block)
+        kernels.load(grid, block, NULL)
+        kernels.load(grid, count_blocks(grid) - 1 - block, NULL)
     add_stage(plan, kernels.load, 0, 0)
     if grid.start_dual:  # its dual variable may be infeasible under these weights and this region
         add_stage(plan, kernels.ascend, 0, 1)
@@ -154,12 +155,22 @@ cdef void begin(const Problem *problem, cf_grid *grid, Plan *plan) noexcept nogi
     run_stages(plan, threads_for(problem, grid.n_pixels))
 
 
+cdef const float *array_to_fetch(const cf_grid *grid, Py_ssize_t turn) noexcept nogil:
+    """Each in turn. Otherwise the first stage would wait for memory, and the rest leave it idle."""
+    if grid.n_pixels < CACHED_PIXELS:
+        return NULL
+    if turn <= grid.ndim:
+        return grid.state + turn * grid.n_pixels
+    turn -= 1 + grid.ndim
+    return grid.cost if turn == 0 else grid.extrapolated if turn == 1 else NULL
+
+
 cdef void advance(Plan *plan, Py_ssize_t n_iter, int n_threads) noexcept nogil:
-    cdef Py_ssize_t _step
+    cdef Py_ssize_t step
     add_stage(plan, kernels.activate, 0, 0)
-    for _step in range(n_iter):
+    for step in range(n_iter):
         add_stage(plan, kernels.descend, 1, 0)
-        add_stage(plan, kernels.ascend, 0, 1)
+        add_stage(plan, kernels.ascend, 0, 1, array_to_fetch(plan.grid, step))
     add_stage(plan, kernels.measure, 1, 1)
     run_stages(plan, n_threads)
 

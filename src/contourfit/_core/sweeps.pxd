@@ -9,6 +9,7 @@ cdef enum:
 ctypedef struct Stage:
     cf_kernel kernel
     Py_ssize_t behind, ahead
+    const float *fetches  # an array, which it brings into the cache before the wave; may be NULL
 
 ctypedef struct Plan:
     const cf_grid *grid
@@ -19,5 +20,7 @@ ctypedef struct Plan:
     Stage stages[MOST_STAGES]
     int n_stages
 
-cdef void add_stage(Plan *plan, cf_kernel kernel, int behind, int ahead) noexcept nogil
+cdef void add_stage(
+    Plan *plan, cf_kernel kernel, int behind, int ahead, const float *fetches=*
+) noexcept nogil
 cdef void run_stages(Plan *plan, int n_threads) noexcept nogil

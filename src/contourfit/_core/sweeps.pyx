@@ -8,9 +8,11 @@ cdef enum:
     ROUND_PIXELS = 1 << 23  # for each thread; about the most between two chances to interrupt
 
 
-cdef void add_stage(Plan *plan, cf_kernel kernel, int behind, int ahead) noexcept nogil:
+cdef void add_stage(
+    Plan *plan, cf_kernel kernel, int behind, int ahead, const float *fetches=NULL
+) noexcept nogil:
     """Queue a kernel that reads this many layers on each side of its own."""
-    cdef Stage stage = Stage(kernel, behind, ahead)
+    cdef Stage stage = Stage(kernel, behind, ahead, fetches)
     if plan.n_stages:
         stage.behind += plan.stages[plan.n_stages - 1].behind
         stage.ahead += plan.stages[plan.n_stages - 1].ahead
@@ -134,4 +136,16 @@ cdef void sweep_strip(
             in_seam = layer < low + plan.stages[index].behind - plan.stages[first].behind
             if in_seam == is_seam and 1 <= layer <= plan.n_layers:
                 for block in range(max(start - lag, 0), min(stop - lag, plan.layer_blocks)):
-                    plan.stages[index].kernel(plan.grid, layer * plan.layer_blocks + block)
+                    coming = in_next_layer(plan, index, front, block + lag)
+                    plan.stages[index].kernel(plan.grid, layer * plan.layer_blocks + block, coming)
+
+
+cdef inline const float *in_next_layer(
+    const Plan *plan, int stage, Py_ssize_t front, Py_ssize_t block
+) noexcept nogil:
+    """What a stage is to fetch of a block that the wave reaches next."""
+    cdef const float *array = plan.stages[stage].fetches
+    if array == NULL or not 0 <= front < plan.n_layers:
+        return NULL
+    block = min(block, plan.layer_blocks - 1)
+    return array + ((front + 1) * plan.layer_blocks + block) * plan.grid.block_size
