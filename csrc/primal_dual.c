@@ -255,7 +255,10 @@ static void measure(const cf_grid *grid, ptrdiff_t block, const float *coming)
 static ptrdiff_t source_of(const cf_grid *g, ptrdiff_t at)
 {
     const ptrdiff_t offset = at - g->origin;
-    const ptrdiff_t z = offset / g->stride[2], y = offset % g->stride[2] / g->stride[1];
+    const int outer = g->stride[2] > g->stride[1] ? 2 : 1;
+    const ptrdiff_t plane = offset / g->stride[outer];
+    const ptrdiff_t row = offset % g->stride[outer] / g->row_size;
+    const ptrdiff_t z = outer == 2 ? plane : row, y = outer == 2 ? row : plane;
     if (offset < 0 || z >= g->size[2] || y >= g->size[1])
         return -1;
     return (z * g->size[1] + y) * g->size[0];
@@ -296,11 +299,11 @@ static void load(const cf_grid *g, ptrdiff_t block, const float *coming)
     const size_t n_bytes = g->block_size * sizeof(float), n_runs = g->block_size / CF_RUN;
     memset(g->inside + run, 0, n_runs);
     memset(g->ends_row + run, 0, n_runs);
-    for (ptrdiff_t at = first; at < first + g->block_size; at += g->stride[1]) {
+    for (ptrdiff_t at = first; at < first + g->block_size; at += g->row_size) {
         const ptrdiff_t source = source_of(g, at);
         if (source >= 0)
             load_row(*g, at, source);
-        for (ptrdiff_t i = at + (source < 0 ? 0 : g->size[0]); i < at + g->stride[1]; i++) {
+        for (ptrdiff_t i = at + (source < 0 ? 0 : g->size[0]); i < at + g->row_size; i++) {
             g->state[i] = NAN;
             g->cost[i] = 0;
             if (g->weight)
@@ -332,7 +335,7 @@ static void store(const cf_grid *grid, ptrdiff_t block, const float *coming)
     const cf_grid g = *grid;
     const ptrdiff_t first = block * g.block_size, width = g.size[0];
     double data[CF_RUN] = {0}, area[CF_RUN] = {0};
-    for (ptrdiff_t at = first; at < first + g.block_size; at += g.stride[1]) {
+    for (ptrdiff_t at = first; at < first + g.block_size; at += g.row_size) {
         const ptrdiff_t source = source_of(&g, at);
         if (source < 0)
             continue;

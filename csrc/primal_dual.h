@@ -6,6 +6,7 @@
  * The copy is cut into *runs* of CF_RUN pixels, which are iterated or skipped as a whole, and into
  * *layers* of whole rows (2-D) or planes (3-D), so that a pixel's neighbours are at most one layer
  * away. The first and the last layer are padding, as is the first row of each plane of a volume.
+ * Planes lie across the longer of y and z, so that a thin stack too has many small ones.
  * A kernel does one *block*: a layer or, where that is one large plane, some of its rows.
  */
 #ifndef CF_PRIMAL_DUAL_H
@@ -32,7 +33,7 @@ typedef struct {
 typedef struct {
     /* Axis 0 is x, the fastest. An image has size[2] = 1 and slope[2] = 1. */
     int ndim;
-    ptrdiff_t size[3], stride[3], layer_size, block_size, n_pixels;
+    ptrdiff_t size[3], stride[3], row_size, layer_size, block_size, n_pixels;
     ptrdiff_t origin; /* where the image's first pixel is */
     float slope[3]; /* the finest spacing over the axis's own */
 

@@ -22,7 +22,7 @@ static void *reserve(size_t n_bytes)
 static void apply(cf_kernel kernel, const cf_grid *grid)
 {
     for (ptrdiff_t block = grid->size[1] - ROWS + 1; block <= grid->size[1]; block++)
-        kernel(grid, block);
+        kernel(grid, block, NULL);
 }
 
 int main(int argc, char **argv)
@@ -32,7 +32,7 @@ int main(int argc, char **argv)
     uint8_t *valid = reserve(n);
     const cf_grid grid = {
         .ndim = 2, .size = {WIDTH, height, 1}, .stride = {1, stride, stride * (height + 1)},
-        .block_size = stride, .origin = stride, .n_pixels = n,
+        .row_size = stride, .block_size = stride, .origin = stride, .n_pixels = n,
         .slope = {1, 1, 1}, .cost_scale = 1, .sigma = 1,
         .arrays = {.cost = cost, .valid = valid, .field = field, .mask = reserve(n)},
         .state = reserve(12 * n), .extrapolated = reserve(4 * n), .cost = reserve(4 * n),
@@ -45,8 +45,8 @@ int main(int argc, char **argv)
         cost[i] = (rand() % 200 - 100) / 50.0f;
         valid[i] = 1;
     }
-    load(&grid, height - ROWS);
-    load(&grid, height + 1);
+    load(&grid, height - ROWS, NULL);
+    load(&grid, height + 1, NULL);
     apply(load, &grid);
     apply(measure, &grid);
     apply(activate, &grid);

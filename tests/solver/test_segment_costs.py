@@ -38,7 +38,7 @@ def test_a_large_image_is_swept_in_rounds_with_the_same_bits(noisy_costs):
 
 @pytest.mark.parametrize("n_threads", [1, 3])
 def test_wide_planes_swept_in_strips_give_the_same_bits_as_narrow_ones(noisy_costs, n_threads):
-    cost = noisy_costs((30, 151, 40))
+    cost = noisy_costs((81, 90, 40))
     wide, valid = (np.pad(x, [(0, 0), (0, 0), (0, 380)]) for x in (cost, np.ones(cost.shape, bool)))
     narrow = strips = None
     for weight in (0.6, 0.7):

@@ -23,7 +23,7 @@ cdef extern from "primal_dual.h" nogil:
         int ndim
         Py_ssize_t size[3]
         Py_ssize_t stride[3]
-        Py_ssize_t layer_size, block_size, n_pixels, origin
+        Py_ssize_t row_size, layer_size, block_size, n_pixels, origin
         float slope[3]
         cf_arrays arrays
         const float *start_dual

@@ -46,15 +46,17 @@ cdef cf_grid shape_grid(const Problem *problem) noexcept nogil:
     grid.ndim = problem.ndim
     for axis in range(3):
         grid.size[axis] = problem.shape[last - axis] if axis <= last else 1
+    cdef int outer = 1 if grid.ndim == 3 and grid.size[1] > grid.size[2] else 2, inner = 3 - outer
+    cdef int layered = outer if grid.ndim == 3 else inner
     grid.stride[0] = 1
-    grid.stride[1] = round_up(grid.size[0], CF_RUN)
-    grid.stride[2] = grid.stride[1] * (grid.size[1] + 1)
-    grid.block_size = grid.layer_size = round_up(BLOCK_PIXELS, grid.stride[last])
+    grid.stride[inner] = grid.row_size = round_up(grid.size[0], CF_RUN)
+    grid.stride[outer] = grid.row_size * (grid.size[inner] + 1)
+    grid.block_size = grid.layer_size = round_up(BLOCK_PIXELS, grid.stride[layered])
     if grid.ndim == 3 and grid.layer_size > 2 * STRIP_BLOCKS * BLOCK_PIXELS:
-        grid.block_size = round_up(BLOCK_PIXELS, grid.stride[1])
-        grid.layer_size = grid.stride[2] = round_up(grid.stride[2], grid.block_size)
-    grid.origin = grid.layer_size + (grid.stride[1] if grid.ndim == 3 else 0)
-    grid.n_pixels = round_up(grid.size[last] * grid.stride[last], grid.layer_size)
+        grid.block_size = round_up(BLOCK_PIXELS, grid.row_size)
+        grid.layer_size = grid.stride[outer] = round_up(grid.stride[outer], grid.block_size)
+    grid.origin = grid.layer_size + (grid.row_size if grid.ndim == 3 else 0)
+    grid.n_pixels = round_up(grid.size[layered] * grid.stride[layered], grid.layer_size)
     grid.n_pixels += 2 * grid.layer_size
     grid.arrays = cf_arrays(
         problem.cost, problem.weights, problem.start, problem.valid, problem.seeds, NULL, NULL
