@@ -145,13 +145,11 @@ CF_INLINE void descend_runs(const cf_grid g, ptrdiff_t block, form f)
 CF_INLINE void ascend_runs(const cf_grid g, ptrdiff_t block, const float *coming, form f)
 {
     const float one = OPAQUE_ONE, sigma = f.metric == PLAIN ? 1.0f : g.sigma;
-    const ptrdiff_t n = g.blocks[block].n_listed, n_runs = g.block_size / CF_RUN;
-    /* Where few runs are active, most of what is coming will not be needed. */
-    const ptrdiff_t pace = coming && 4 * n >= n_runs ? (n_runs + n - 1) / n : 0;
-    for (ptrdiff_t entry = 0; entry < n; entry++) {
-        if (pace)
-            for (ptrdiff_t k = entry * pace; k < (entry + 1) * pace && k < n_runs; k++)
-                CF_PREFETCH(coming + k * CF_RUN);
+    for (ptrdiff_t entry = 0, n = g.blocks[block].n_listed; entry < n; entry++) {
+        if (coming) { /* at twice our pace, since often only half of the runs are active */
+            CF_PREFETCH(coming + 2 * entry * CF_RUN);
+            CF_PREFETCH(coming + (2 * entry + 1) * CF_RUN);
+        }
         const ptrdiff_t run = listed_run(&g, block, entry);
         const float *end = row_end(&g, run);
         EACH_LANE(lane) {
@@ -176,7 +174,11 @@ static void descend(const cf_grid *g, ptrdiff_t block, const float *coming)
 
 static void ascend(const cf_grid *g, ptrdiff_t block, const float *coming)
 {
-    SPECIALISE(ascend_runs, g, block, coming);
+    /* Where few runs are active, most of what is coming will not be needed. */
+    if (coming && 4 * CF_RUN * g->blocks[block].n_listed >= g->block_size)
+        SPECIALISE(ascend_runs, g, block, coming);
+    else
+        SPECIALISE(ascend_runs, g, block, NULL);
 }
 
 /* The duality gap ----------------------------------------------------------------------------- */
