@@ -88,7 +88,7 @@ cdef bint sweep_slabs(const Plan *plan, int first, int last, int n_threads) noex
     cdef Py_ssize_t most = plan.n_layers // max(reach(plan, first, last), 1)  # or seams would meet
     cdef Py_ssize_t n_rounds = max(min(plan.n_pixels // ROUND_PIXELS + 1, most) // n_threads, 1)
     most //= n_rounds
-    cdef Py_ssize_t count = n_threads * min(max(most // (2 * n_threads), 1), SLABS_PER_THREAD)
+    cdef Py_ssize_t count = n_threads * min(max(most // (4 * n_threads), 1), SLABS_PER_THREAD)
     count = min(count, most, MOST_SLABS)
     cdef Round job
     cdef Py_ssize_t index, slab, n_seams
