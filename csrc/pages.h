@@ -7,7 +7,8 @@
 
 enum { CF_GRAIN = 1 << 16 /* bytes; a multiple of any page */, CF_HUGE_PAGE = 1 << 21 };
 
-#if defined(__linux__) || defined(__APPLE__)
+/* AddressSanitizer guards only what malloc gives. */
+#if (defined(__linux__) || defined(__APPLE__)) && !defined(__SANITIZE_ADDRESS__)
 #include <sys/mman.h>
 
 static inline void cf_unmap(char *start, size_t size)

@@ -32,6 +32,7 @@ def resident_megabytes():
     return int(status.split("VmRSS:")[1].split()[0]) / 1024
 
 
+@pytest.mark.unsanitized
 def test_freed_pages_are_split_and_joined_again(no_collections):
     start = megabytes(24).ctypes.data
     parts = [megabytes(8) for _ in range(3)]
