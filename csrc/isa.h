@@ -35,7 +35,7 @@
 #define CF_VECTORISE __pragma(loop(ivdep))
 #endif
 
-/* Before a loop of constant length inside such a one, which is vectorised only once that is gone. */
+/* Before a loop of constant length inside such a one, which vectorises only once that is gone. */
 #ifdef __GNUC__
 #define CF_UNROLL _Pragma("GCC unroll 32")
 #else

@@ -10,6 +10,7 @@ enum { CF_GRAIN = 1 << 16 /* bytes; a multiple of any page */, CF_HUGE_PAGE = 1 
 /* AddressSanitizer guards only what malloc gives. */
 #if (defined(__linux__) || defined(__APPLE__)) && !defined(__SANITIZE_ADDRESS__)
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 static inline void cf_unmap(char *start, size_t size)
 {
@@ -33,21 +34,27 @@ static inline char *cf_map(size_t size)
     return wide + before;
 }
 
-/* Until they are next written, the system may take these pages if it runs short. */
-static inline void cf_offer(char *start, size_t size)
+/* Lets the system take these pages if it runs short, until they are next written. False if holding
+ * them could still make another allocation fail, as under `ulimit -v`. */
+static inline int cf_offer(char *start, size_t size)
 {
+    struct rlimit addresses, data;
+    if (getrlimit(RLIMIT_AS, &addresses) || addresses.rlim_cur != RLIM_INFINITY ||
+        getrlimit(RLIMIT_DATA, &data) || data.rlim_cur != RLIM_INFINITY)
+        return 0;
 #ifdef MADV_FREE
     const size_t before = -(uintptr_t)start % CF_HUGE_PAGE; /* part of a huge page would split it */
     if (size >= before + CF_HUGE_PAGE)
         madvise(start + before, (size - before) / CF_HUGE_PAGE * CF_HUGE_PAGE, MADV_FREE);
 #endif
+    return 1;
 }
 
 #else
 
 static inline char *cf_map(size_t size) { return NULL; }
 static inline void cf_unmap(char *start, size_t size) {}
-static inline void cf_offer(char *start, size_t size) {}
+static inline int cf_offer(char *start, size_t size) { return 0; }
 
 #endif
 #endif

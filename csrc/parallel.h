@@ -1,7 +1,7 @@
 /* The core's parallel loop.
  *
- * Cython's `prange` cannot place its threads. In a nogil function under the stable ABI it also takes
- * the GIL to find out whether it has it, and so waits for every other Python thread.
+ * Cython's `prange` cannot place its threads. In a nogil function under the stable ABI it also
+ * takes the GIL to find out whether it has it, and so waits for every other Python thread.
  */
 #ifndef CF_PARALLEL_H
 #define CF_PARALLEL_H

@@ -1,8 +1,8 @@
 /* Keeps a loop's helpers off the core of the thread that called it.
  *
- * In a virtual machine an idle core looks taken, so Linux wakes a helper on the caller's core. There
- * each spins out its turn while it waits for the other, and a 1 ms job takes 10. So the caller
- * makes way for helpers that are late, and those move on.
+ * In a virtual machine an idle core looks taken, so Linux wakes a helper on the caller's core.
+ * There each spins out its turn while it waits for the other, and a 1 ms job takes 10. So the
+ * caller makes way for helpers that are late, and those move on.
  */
 #ifndef CF_PLACEMENT_H
 #define CF_PLACEMENT_H

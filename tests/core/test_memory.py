@@ -12,7 +12,9 @@ from contourfit._core.memory import empty
 
 MEGABYTE = 1 << 20
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps no spares")
+resource = pytest.importorskip("resource", reason="Windows keeps no spares")
+LIMITS = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+pytestmark = pytest.mark.skipif(set(LIMITS) != {resource.RLIM_INFINITY}, reason="no spares")
 
 
 @pytest.fixture
@@ -27,9 +29,9 @@ def megabytes(count):
     return empty([count, MEGABYTE], np.uint8)
 
 
-def resident_megabytes():
+def status_in_megabytes(field):
     status = Path("/proc/self/status").read_text()
-    return int(status.split("VmRSS:")[1].split()[0]) / 1024
+    return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
 
 @pytest.mark.unsanitized
@@ -70,12 +72,40 @@ def test_live_arrays_never_overlap_whatever_the_threads_and_collections_do():
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.unsanitized
 def test_spares_never_add_up_and_end_with_a_collection(no_collections):
-    before = resident_megabytes()
+    before = status_in_megabytes("VmRSS")
     for size in range(40, 101, 10):
         megabytes(size)[:] = 1
-    assert resident_megabytes() - before < 110
+    assert status_in_megabytes("VmRSS") - before < 110
     gc.collect(0)
-    assert resident_megabytes() - before < 10
+    assert status_in_megabytes("VmRSS") - before < 10
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.unsanitized
+def test_spares_end_with_a_collection_after_a_freeze(no_collections):
+    before = status_in_megabytes("VmRSS")
+    megabytes(8)
+    gc.freeze()
+    megabytes(60)[:] = 1
+    gc.collect()
+    after = status_in_megabytes("VmRSS")
+    gc.unfreeze()
+    assert after - before < 10
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.unsanitized
+def test_spares_are_bounded_and_leave_room_under_a_limit(no_collections):
+    before, limits = status_in_megabytes("VmSize"), resource.getrlimit(resource.RLIMIT_AS)
+    megabytes(1500)
+    assert status_in_megabytes("VmSize") - before < 1050
+    gc.collect()
+    resource.setrlimit(resource.RLIMIT_AS, (int(before + 700) * MEGABYTE, limits[1]))
+    try:
+        megabytes(500)
+        assert np.empty(500 * MEGABYTE, np.uint8).size
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
 def test_results_do_not_depend_on_what_the_pages_held(no_collections):

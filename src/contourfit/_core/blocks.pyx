@@ -16,7 +16,8 @@ cdef enum:
 
 
 cdef class Job:
-    cdef object function, error
+    cdef object function
+    cdef list errors
     cdef Py_ssize_t rows_per_block
 
 
@@ -25,11 +26,11 @@ cdef Py_ssize_t run_blocks(
 ) noexcept with gil:
     cdef Job job = <Job>context
     try:
-        while first < stop and job.error is None:
+        while first < stop and not job.errors:
             job.function(slice(first, min(first + job.rows_per_block, stop)))
             first += job.rows_per_block
     except BaseException as error:
-        job.error = error
+        job.errors.append(error)
     return 0
 
 
@@ -43,13 +44,13 @@ def in_blocks(function, shape, int n_threads):
         function(slice(0, n_rows))
         return
     cdef Job job = Job()
-    job.function, job.rows_per_block = function, max(BLOCK // (size // n_rows), 1)
+    job.function, job.errors = function, []
+    job.rows_per_block = max(BLOCK // (size // n_rows), 1)
     cdef Py_ssize_t least = BLOCKS_PER_THREAD * job.rows_per_block
     with nogil:
         cf_share(run_blocks, <void *>job, n_rows, least, n_threads)
-    if job.error is not None:
-        error, job.error = job.error, None
-        raise error
+    if job.errors:
+        raise job.errors.pop(0)
 
 
 def pixelwise(function, *arrays, int n_threads):

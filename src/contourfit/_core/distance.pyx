@@ -76,7 +76,7 @@ cdef inline void lower_envelope(
             top += 1
         top[0] = Parabola(i, at_zero, start, sources[i * stride] if sources else 0)
     for i in range(n - 1, -1, -1):
-        while top > hull and top.start >= i:
+        while top > hull and (top.start >= i if sources else top.start > i):
             top -= 1
         if line[i * stride] > 0:
             square = <float>(top.at_zero + step2 * i * (i - 2 * top.position))

@@ -9,6 +9,7 @@ cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 
 from math import prod
+from sys import maxsize
 
 import numpy as np
 
@@ -16,10 +17,11 @@ cdef extern from "pages.h":
     enum: CF_GRAIN
     char *cf_map(size_t size)
     void cf_unmap(char *start, size_t size)
-    void cf_offer(char *start, size_t size)
+    bint cf_offer(char *start, size_t size)
 
 cdef enum:
     MOST_SPARES = 64
+    MOST_BYTES = 1 << 30  # of all spares together
 
 cdef struct Stretch:
     char *start
@@ -29,7 +31,6 @@ cdef struct Stretch:
 # without one, a critical section on `guard` keeps other threads out.
 cdef Stretch[MOST_SPARES] spares
 cdef int n_spares = 0
-cdef bint is_watched = False
 cdef object guard = object()
 
 
@@ -42,7 +43,7 @@ cdef Stretch remove_spare(int index) noexcept:
 
 
 cdef void add_spare(Stretch new) noexcept:
-    """Join it to the spares on either side."""
+    """Join it to the spares on either side, and keep as much as there is room for."""
     global n_spares
     cdef int index
     for index in reversed(range(n_spares)):
@@ -51,10 +52,13 @@ cdef void add_spare(Stretch new) noexcept:
             remove_spare(index)
         elif new.start + new.size == spares[index].start:
             new.size += remove_spare(index).size
-    if n_spares == MOST_SPARES:
-        cf_unmap(new.start, new.size)
-    else:
-        spares[n_spares], n_spares = new, n_spares + 1
+    cdef size_t room = MOST_BYTES * (n_spares < MOST_SPARES)
+    for index in range(n_spares):
+        room -= min(room, spares[index].size)
+    if new.size > room:
+        cf_unmap(new.start + room, new.size - room)
+    if room:
+        spares[n_spares], n_spares = Stretch(new.start, min(new.size, room)), n_spares + 1
 
 
 cdef void give_up(size_t size) noexcept:
@@ -89,9 +93,7 @@ cdef class Watch:
         self.itself = self
 
     def __dealloc__(self):
-        global is_watched
         with cython.critical_section(guard):
-            is_watched = False
             give_up(<size_t>-1)
 
 
@@ -107,21 +109,18 @@ cdef class Block:
         PyBuffer_FillInfo(view, self, self.own.start, self.own.size, False, flags)
 
     def __dealloc__(self):
-        global is_watched
-        cdef bint was_watched
-        if self.own.start:
-            cf_offer(self.own.start, self.own.size)
+        if self.own.start and cf_offer(self.own.start, self.own.size):
             with cython.critical_section(guard):
                 add_spare(self.own)
-                was_watched, is_watched = is_watched, True
-            if not was_watched:
-                Watch()
+            Watch()  # an earlier one may have been frozen
+        elif self.own.start:
+            cf_unmap(self.own.start, self.own.size)
 
 
 cpdef empty(shape, dtype):
     """`np.empty`, for a shape that is a sequence and a scalar type."""
     count = prod(shape)
-    if LARGE // 8 <= count < 1 << 56 and (size := count * np.dtype(dtype).itemsize) >= LARGE:
+    if count >= LARGE // 8 and LARGE <= (size := count * np.dtype(dtype).itemsize) < maxsize:
         block = Block(size)
         if block.own.start:
             return np.ndarray(shape, dtype, block)

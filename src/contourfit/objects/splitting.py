@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from contourfit._typing import Labels, Spacing
-from contourfit.images.distance import distance_to_background, nearest_background
+from contourfit.images.distance import distance_to_background
 from contourfit.images.image import BACKGROUND_SEED, as_spacing
 from contourfit.objects.labels import as_label_image, components
 from contourfit.objects.watershed import Watershed
@@ -45,5 +45,9 @@ def seeded_objects(labels: Labels, seeds: Labels, spacing: Spacing) -> Labels:
         box = boxes[label - 1]
         inside = labels[box] == label
         own = marks[box] * inside
-        values[box][inside] = own.take(nearest_background(own == 0, spacing)[inside])
+        # Saved models depend on how SciPy's rounding breaks ties, so this is not the core's own.
+        nearest = ndimage.distance_transform_edt(
+            own == 0, spacing, return_distances=False, return_indices=True
+        )
+        values[box][inside] = own[tuple(nearest)][inside]
     return components(values)
