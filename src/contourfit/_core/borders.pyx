@@ -7,6 +7,9 @@ from contourfit._core.curves cimport clip
 from contourfit._core.parallel cimport cf_share
 from contourfit._core.raising cimport check_signals, refuse
 
+cdef extern from "isa.h" nogil:
+    void CF_PREFETCH(const void *address)
+
 cdef enum:
     UNIT = 256  # scores are whole multiples of 1 / UNIT, so the order of a sum does not matter
     LEAST_SCORE = 3 * UNIT  # of a border that stays: about seven pixels of unbroken edge
@@ -14,6 +17,7 @@ cdef enum:
     OPEN_END = 60  # the cost of a border that meets the frame away from any edge
     MOST_DEFICIT = 1000  # of one crack, so that no floor can overflow a score
     NONE = -1
+    SCATTER = 256  # slots over which the pairs of basins with one sum are spread
     BAND_PIXELS = 1 << 15  # whose borders one thread lists at a time
     BANDS_PER_THREAD = 2  # in each round
     ROUNDS_BETWEEN_SIGNALS = 16
@@ -75,8 +79,12 @@ cdef inline bint is_pair(const int32_t *sides, int32_t a, int32_t b) noexcept no
 
 
 cdef inline int32_t *locate(Graph *graph, int32_t a, int32_t b) noexcept nogil:
-    """The link that holds the border of two basins, or that would hold it."""
-    cdef int32_t *link = &graph.slots[pair_key(a, b) & (graph.n_slots - 1)]
+    """The link that holds the border of two basins, or that would hold it.
+
+    Basins that lie near each other have near numbers, so a hash around those stays in the cache.
+    """
+    cdef uint64_t slot = 2 * (<uint64_t>a + b) + pair_key(a, b) % SCATTER
+    cdef int32_t *link = &graph.slots[slot & (graph.n_slots - 1)]
     while link[0] != NONE and not is_pair(graph.borders[link[0]].sides, a, b):
         link = &graph.borders[link[0]].next_in_slot
     return link
@@ -151,6 +159,25 @@ cdef void absorb(Graph *graph, int32_t keeper, int32_t basin) noexcept nogil:
         border.sides[0] = border.sides[1] = NONE
 
 
+cdef inline void fetch_queued(const Graph *graph, int32_t index) noexcept nogil:
+    """The queue leaps about the image, so ask for what the next merges need, a level at a time."""
+    cdef int turn, side
+    for turn in range(4):
+        index = graph.borders[index].next_queued
+        if index == NONE:
+            return
+        if turn == 3:
+            CF_PREFETCH(&graph.borders[index])
+            return
+        for side in range(2):
+            basin = graph.borders[index].sides[side]
+            if turn == 2:
+                CF_PREFETCH(&graph.degrees[basin])
+                CF_PREFETCH(&graph.lists[basin])
+            elif turn == 1:
+                CF_PREFETCH(&graph.borders[graph.lists[basin] // 2])
+
+
 cdef int merge_all(Graph *graph) except -1 nogil:
     cdef int32_t index, a, b, n_merges = 0
     for index in range(graph.n_borders):
@@ -160,6 +187,7 @@ cdef int merge_all(Graph *graph) except -1 nogil:
         if index == NONE:
             graph.worst -= 1
             continue
+        fetch_queued(graph, index)
         a, b = graph.borders[index].sides[0], graph.borders[index].sides[1]
         if graph.degrees[a] < graph.degrees[b]:
             a, b = b, a
