@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t, uint16_t
 from libc.string cimport memcpy
 
 from contourfit._core.arena cimport Arena, copied
+from contourfit._core.flow cimport look_up
 from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport cf_share
 
@@ -124,10 +125,9 @@ cdef int32_t join_parts(const Climb *job, float *peaks) noexcept nogil:
 cdef Py_ssize_t number_pixels(
     void *context, Py_ssize_t first, Py_ssize_t stop, int thread
 ) noexcept nogil:
-    cdef Climb job = (<Climb *>context)[0]
-    cdef Py_ssize_t i
-    for i in range(slab_start(&job, first), slab_start(&job, stop)):
-        job.basins[i] = job.numbers[job.basins[i]]
+    cdef Climb *job = <Climb *>context
+    cdef Py_ssize_t low = slab_start(job, first)
+    look_up(job.basins + low, slab_start(job, stop) - low, job.numbers)
     return 0
 
 

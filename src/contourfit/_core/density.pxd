@@ -14,3 +14,9 @@ cdef class KernelSum:
     cdef void *samples
 
     cdef Sum at(self, double row, double col) noexcept nogil
+
+
+# `at`, for each of n rows and columns, on several threads.
+cdef void sum_at_each(
+    KernelSum samples, const double *points, Py_ssize_t n, Sum *sums, int n_threads
+) noexcept nogil

@@ -220,23 +220,27 @@ def edge_kernels(points, const double[::1] lengths, double bandwidth, bint adapt
     return result
 
 
-cdef struct Evaluation:
+cdef struct Summing:
     void *samples  # a KernelSum
     const double *points
-    double *log_density
-    double *shifts
+    Sum *sums
 
 
-cdef Py_ssize_t evaluate_run(
+cdef Py_ssize_t sum_run(
     void *context, Py_ssize_t first, Py_ssize_t stop, int thread
 ) noexcept nogil:
-    cdef Evaluation *job = <Evaluation *>context
+    cdef Summing *job = <Summing *>context
     cdef Py_ssize_t i
     for i in range(first, stop):
-        total = (<KernelSum>job.samples).at(job.points[2 * i], job.points[2 * i + 1])
-        job.log_density[i] = total.log_density
-        job.shifts[2 * i], job.shifts[2 * i + 1] = total.row_shift, total.col_shift
+        job.sums[i] = (<KernelSum>job.samples).at(job.points[2 * i], job.points[2 * i + 1])
     return 0
+
+
+cdef void sum_at_each(
+    KernelSum samples, const double *points, Py_ssize_t n, Sum *sums, int n_threads
+) noexcept nogil:
+    cdef Summing job = Summing(<void *>samples, points, sums)
+    cf_share(sum_run, &job, n, POINTS_PER_TASK, n_threads)
 
 
 cdef class KernelSum:
@@ -270,13 +274,11 @@ cdef class KernelSum:
         """Return the log density at each point, and its fixed-point step."""
         if points.shape[1] != 2:
             raise ValueError("points must have shape (n, 2)")
-        cdef Py_ssize_t n = points.shape[0]
-        cdef double[::1] log_density = np.empty(n)
-        cdef double[:, ::1] shifts = np.empty((n, 2))
+        table = np.empty((points.shape[0], 3))  # a `Sum` in each row
+        cdef Sum *sums = <Sum *>start_of(table)
         with nogil:
-            job = Evaluation(<void *>self, &points[0, 0], &log_density[0], &shifts[0, 0])
-            cf_share(evaluate_run, &job, n, POINTS_PER_TASK, n_threads)
-        return log_density.base, shifts.base
+            sum_at_each(self, &points[0, 0], points.shape[0], sums, n_threads)
+        return table[:, 0].copy(), table[:, 1:].copy()
 
     def on_grid(self, shape, int n_threads):
         """Return the density at the pixels near samples, for kernels of up to 4 pixels."""

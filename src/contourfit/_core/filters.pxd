@@ -6,6 +6,12 @@ cdef struct Axis:
     Py_ssize_t size, out_size, step, n_taps
     const float *taps
 
+
+cdef inline Axis sized(Axis axis, Py_ssize_t size) noexcept nogil:
+    axis.size, axis.out_size = size, size if axis.step == 1 else size // 2 + 1
+    return axis
+
+
 cdef bint filter_rows(
     const float *source, float *out, const Axis *axes, cf_reduction reduction,
     Py_ssize_t first, Py_ssize_t stop,

@@ -100,11 +100,6 @@ cdef int filter_plane(
     return 0
 
 
-cdef inline Axis sized(Axis axis, Py_ssize_t size) noexcept nogil:
-    axis.size, axis.out_size = size, size if axis.step == 1 else size // 2 + 1
-    return axis
-
-
 cdef inline Axis untouched(Py_ssize_t size) noexcept nogil:
     return Axis(size, size, 1, 1, &IDENTITY[0])
 

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 
+from contourfit._core.filters import Filter
 from contourfit._typing import Floats
 
-def length(planes: Floats, taps: Sequence[Sequence[Floats]], n_threads: int) -> Floats: ...
+def length(planes: Floats, slopes: Sequence[Filter], n_threads: int) -> Floats: ...

@@ -3,7 +3,7 @@
 from libc.math cimport sqrt
 
 from contourfit._core.arena cimport Arena
-from contourfit._core.filters cimport CF_WEIGHTED_SUM, Axis, filter_rows
+from contourfit._core.filters cimport CF_WEIGHTED_SUM, Axis, Filter, filter_rows, sized
 from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport cf_share
 
@@ -12,8 +12,6 @@ import numpy as np
 cdef enum:
     BAND = 16  # rows
     PIXELS_PER_THREAD = 1 << 15  # at least; enough to outweigh waking it
-
-cdef float[1] IDENTITY = [1]
 
 
 cdef struct Slopes:
@@ -52,21 +50,21 @@ cdef Py_ssize_t write_run(
     return first < stop
 
 
-def length(const float[:, :, ::1] planes, taps, int n_threads):
-    """Return the length of the slopes of all planes. `taps[i][j]` filters axis j for slope i."""
+def length(const float[:, :, ::1] planes, slopes, int n_threads):
+    """Return the length of the slopes of all planes. `slopes` has a `Filter` for each axis."""
     cdef Py_ssize_t height = planes.shape[1], width = planes.shape[2], failures
     cdef Slopes job
     job.planes, job.n_planes = &planes[0, 0, 0], planes.shape[0]
     job.height, job.width = height, width
-    cdef const float[::1] axis_taps
-    cdef int i, j
+    cdef Py_ssize_t[3] shape = [1, height, width]
+    cdef Filter slope
+    cdef int i, axis
     for i in range(2):
-        job.axes[i][0] = Axis(1, 1, 1, 1, &IDENTITY[0])
-        for j in range(2):
-            axis_taps, size = taps[i][j], planes.shape[1 + j]
-            if not (size and axis_taps.shape[0]):
+        slope = slopes[i]
+        for axis in range(3):
+            job.axes[i][axis] = sized(slope.axes[axis], shape[axis])
+            if not shape[axis] or slope.axes[axis].step != 1:
                 raise ValueError("the filter's shapes do not match")
-            job.axes[i][1 + j] = Axis(size, size, 1, axis_taps.shape[0], &axis_taps[0])
     n_threads = max(1, min(n_threads, height * width // PIXELS_PER_THREAD))
     cdef float[:, ::1] out = empty((height, width), np.float32)
     cdef Arena arena = Arena()

@@ -9,13 +9,9 @@ from contourfit._core.arena cimport Arena, copied
 from contourfit._core.curves cimport (
     Point, Polygons, borrow, bounds_of, clip, find_normals, n_points, points_of, resample, smooth
 )
-from contourfit._core.density cimport KernelSum, Sum
-from contourfit._core.parallel cimport cf_share
+from contourfit._core.density cimport KernelSum, Sum, sum_at_each
 
 import numpy as np
-
-cdef enum:
-    POINTS_PER_THREAD = 512  # at least; enough to outweigh waking it
 
 cdef double GAP_WEIGHT = 1e-4
 cdef double PIN_WEIGHT = 1e9
@@ -62,28 +58,11 @@ cdef double *filled(Py_ssize_t n, double value, Arena arena) except NULL nogil:
     return values
 
 
-cdef struct Summing:
-    void *samples  # a KernelSum
-    const Point *points
-    Sum *sums
-
-
-cdef Py_ssize_t sum_run(
-    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
-) noexcept nogil:
-    cdef Summing *job = <Summing *>context
-    cdef Py_ssize_t i
-    for i in range(first, stop):
-        job.sums[i] = (<KernelSum>job.samples).at(job.points[i].row, job.points[i].col)
-    return 0
-
-
 cdef Sum *sums_along(
     const Polygons *curves, KernelSum samples, Arena arena, int n_threads
 ) except NULL nogil:
     cdef Sum *sums = <Sum *>arena.take(n_points(curves), sizeof(Sum))
-    cdef Summing job = Summing(<void *>samples, curves.points, sums)
-    cf_share(sum_run, &job, n_points(curves), POINTS_PER_THREAD, n_threads)
+    sum_at_each(samples, <double *>curves.points, n_points(curves), sums, n_threads)
     return sums
 
 

@@ -11,6 +11,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t
 
 from contourfit._core.arena cimport Arena, copied
 from contourfit._core.curves cimport Point, Polygons, bounds_of, clip, points_of
+from contourfit._core.flow cimport Map
 from contourfit._core.parallel cimport cf_share
 
 import numpy as np
@@ -29,11 +30,6 @@ cdef struct Crack:
     int8_t down, right  # the step to the pixel outside
     uint8_t on_frame
     float place  # of the vertex, from 0 (inside) to 1 (outside)
-
-
-cdef struct Costs:
-    const float *values  # may be NULL
-    Py_ssize_t height, width
 
 
 ctypedef fused Label:
@@ -121,14 +117,14 @@ cdef Py_ssize_t follow(
             down, right = -right, down
 
 
-cdef inline double cost_at(const Crack *crack, Costs cost, int steps) noexcept nogil:
+cdef inline double cost_at(const Crack *crack, Map cost, int steps) noexcept nogil:
     """The cost this many steps outwards from the crack's inner pixel."""
     cdef Py_ssize_t row = min(max(crack.row + steps * crack.down, 0), cost.height - 1)
     cdef Py_ssize_t col = min(max(crack.col + steps * crack.right, 0), cost.width - 1)
     return cost.values[row * cost.width + col]
 
 
-cdef void move_to_zero_cost(Crack *crack, Costs cost) noexcept nogil:
+cdef void move_to_zero_cost(Crack *crack, Map cost) noexcept nogil:
     """Interpolate between the two pixels' costs, each as a share of the next one on its side.
 
     A likelihood can be far surer of one class than of the other. Plain interpolation would then
@@ -180,7 +176,7 @@ cdef void smooth(Crack *cracks, Py_ssize_t n, const Point *points) noexcept nogi
 
 cdef struct Placing:
     Crack *cracks
-    Costs cost
+    Map cost  # may have no values
     Polygons *curves
 
 
@@ -202,7 +198,7 @@ cdef Py_ssize_t place_vertices(
 
 
 cdef int32_t *trace_all(
-    const Label *labels, Tops *tops, Costs cost, Polygons *curves, Arena arena, int n_threads
+    const Label *labels, Tops *tops, Map cost, Polygons *curves, Arena arena, int n_threads
 ) except NULL nogil:
     """Write the outlines, and return each one's label."""
     tops.seen = <uint8_t *>arena.zeros(tops.height * tops.width // 8 + 1, 1)
@@ -249,7 +245,7 @@ def trace(labels, const float[:, ::1] cost, int n_threads):
         raise ValueError("the costs and the labels differ in shape")
     if not (0 < tops.height < 2**31 and 0 < tops.width < 2**31):
         raise ValueError("the labels must have from 1 to 2**31 pixels along each axis")
-    cdef Costs costs = Costs(NULL, tops.height, tops.width)
+    cdef Map costs = Map(NULL, tops.height, tops.width)
     if cost is not None:
         costs.values = &cost[0, 0]
     cdef Arena arena = Arena()

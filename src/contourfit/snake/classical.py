@@ -10,6 +10,7 @@ import numpy as np
 
 from contourfit._core import crests, enclosures, gradient
 from contourfit._core.density import edge_kernels
+from contourfit._core.filters import Filter
 from contourfit._typing import Floats, Spacing
 from contourfit.images.filters import gaussian, gaussian_taps
 from contourfit.images.image import Image
@@ -69,7 +70,7 @@ class ClassicalEdgeMap:
             return reduce(np.maximum, repaired_planes(image))
         planes = repaired_planes(image)
         if self.source == "gradient":
-            return gradient.length(planes, _slope_taps(self.scale, image.spacing), n_threads)
+            return gradient.length(planes, _slope_filters(self.scale, image.spacing), n_threads)
         sigmas = [self.scale / size for size in image.spacing]
         grey = (planes / (len(planes) if self.source == "bright" else -len(planes))).sum(axis=0)
         surround = gaussian(grey, [_LINE_SURROUND * s for s in sigmas], n_threads=n_threads)
@@ -99,9 +100,9 @@ def _clutter_floor(density: Floats) -> float:
 
 
 @lru_cache(maxsize=16)
-def _slope_taps(scale: float, spacing: Spacing) -> list[list[Floats]]:
-    """For the slope along each axis, the taps along each."""
+def _slope_filters(scale: float, spacing: Spacing) -> list[Filter]:
+    """For the slope along each axis."""
     taps = [[gaussian_taps(scale / size) for size in spacing] for _ in spacing]
     for axis, size in enumerate(spacing):
         taps[axis][axis] = gaussian_taps(scale / size, 1) * np.float32(min(spacing) / size)
-    return taps
+    return [Filter(each) for each in taps]
