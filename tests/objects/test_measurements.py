@@ -67,3 +67,21 @@ def test_channels_are_found_on_a_middle_axis():
     image = np.arange(24).reshape(3, 2, 4)
     table = measure(np.ones((3, 4), int), image)
     assert table["intensity_sum-1"] == image[:, 1].sum()
+
+
+def test_an_object_far_from_the_origin_and_from_zero_loses_no_digits():
+    labels = np.zeros((40, 50_000), np.uint8)  # several blocks of rows
+    labels[:, -1], labels[7, -9], labels[9, :-2] = 1, 2, 3
+    noise = np.random.default_rng(0).normal(size=labels.shape)
+    table = measure(labels, 1e9 + noise)
+    assert table["axis_minor_length"].tolist() == [0, 0, 0]
+    assert table["axis_major_length"][0] == pytest.approx(4 * np.arange(40).std(), rel=1e-12)
+    spreads = [noise[labels == label].std() for label in (1, 2, 3)]
+    assert table["intensity_std"] == pytest.approx(spreads, rel=1e-6)
+
+
+def test_given_outlines_may_be_empty_or_of_no_object():
+    square = np.array([[0, 0], [3, 0], [3, 3], [0, 3]])
+    outlines = [square, np.empty((0, 2)), square / 3, 2 * square], np.array([4, 4, 4, 9])
+    table = measure([[4, 7]], outlines=outlines, spacing=(1, 2))
+    assert table["perimeter"].tolist() == [24, 0]

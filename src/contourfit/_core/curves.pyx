@@ -47,6 +47,30 @@ cdef inline Py_ssize_t vertex(Py_ssize_t i, Py_ssize_t n, bint closed) noexcept 
     return (i % n + n) % n if closed else min(max(i, 0), n - 1)
 
 
+cdef double curve_length(const Polygons *curves, Py_ssize_t k, Point spacing) noexcept nogil:
+    cdef const Point *curve = curves.points + curves.bounds[k]
+    cdef Py_ssize_t i, j, n = curves.bounds[k + 1] - curves.bounds[k]
+    cdef double total = 0
+    for i in range(n):
+        j = vertex(i + 1, n, curves.closed)
+        total += length(
+            (curve[j].row - curve[i].row) * spacing.row, (curve[j].col - curve[i].col) * spacing.col
+        )
+    return total
+
+
+def perimeters(points, bounds, spacing):
+    """Return the length of each closed curve, in units of `spacing`."""
+    cdef Polygons curves = borrow(points, bounds, True)
+    cdef Point sizes = Point(spacing[0], spacing[1])
+    cdef double[::1] lengths = np.empty(curves.count)
+    cdef Py_ssize_t k
+    with nogil:
+        for k in range(curves.count):
+            lengths[k] = curve_length(&curves, k, sizes)
+    return lengths.base
+
+
 cdef void walk_evenly(
     const Point *curve, Py_ssize_t n, bint closed, double step, Point *out, Py_ssize_t count
 ) noexcept nogil:
@@ -68,12 +92,10 @@ cdef int resample(Polygons *curves, Arena arena) except -1 nogil:
     cdef Polygons old = curves[0]
     cdef double *steps = <double *>arena.take(old.count, sizeof(double))
     cdef double total, allowance = (1 << 20) + 16 * n_points(&old)
-    cdef Py_ssize_t k, i, n, n_steps
+    cdef Py_ssize_t k, n_steps
     curves.bounds = <Py_ssize_t *>arena.zeros(old.count + 1, sizeof(Py_ssize_t))
     for k in range(old.count):
-        total, n = 0, old.bounds[k + 1] - old.bounds[k]
-        for i in range(n):
-            total += side(old.points + old.bounds[k], i, vertex(i + 1, n, old.closed))
+        total = curve_length(&old, k, Point(1, 1))
         allowance -= total
         if not allowance > 0:  # NaN too
             refuse("a curve is over a million pixels long, or the model is damaged")

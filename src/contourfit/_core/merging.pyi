@@ -3,12 +3,6 @@ from numpy.typing import NDArray
 
 from contourfit._typing import Floats, Labels
 
-EVIDENCE_COLUMN: int
-
-def tally(
-    basins: Labels, cost: Floats, count: int, z0: float, y0: float, x0: float
-) -> NDArray[np.float64]: ...
-
 class Forest:
     def __init__(self, pairs: Labels, saddles: Floats, peaks: Floats) -> None: ...
     def join_shallow(self, ratio: float, depth: float) -> None: ...

@@ -3,64 +3,13 @@
 from libc.math cimport M_PI, log, pow, sqrt
 from libc.stdint cimport int32_t
 
+from contourfit._core.tallies cimport COUNT, N_SUMS, XX, YX, YY, ZX, ZY, ZZ, X, Y, Z
+
 import numpy as np
 
-cdef enum:  # the sums that `tally` takes over a basin's pixels
-    COUNT, Z, Y, X, ZZ, YY, XX, ZY, ZX, YX, EVIDENCE, N_SUMS
-
-EVIDENCE_COLUMN = EVIDENCE
-
-cdef float SURE = 4  # nats: no one pixel is more evidence of an object than this
 cdef double USUAL_MISFIT = 0.01  # what pixels and noise leave, even of an ellipse
 cdef double SHAPE_EXPONENT = 0.32
 cdef double NEUTRAL_SIZE = 0.6  # of a typical object's radius
-
-
-cdef inline void add_run(double *sums, double z, double y, double first, double n) noexcept nogil:
-    cdef double x = first + (n - 1) / 2
-    sums[COUNT] += n
-    sums[Z] += n * z
-    sums[Y] += n * y
-    sums[X] += n * x
-    sums[ZZ] += n * (z * z + 1.0 / 12)  # each pixel is a unit cube
-    sums[YY] += n * (y * y + 1.0 / 12)
-    sums[XX] += n * (x * x + n * n / 12)
-    sums[ZY] += n * z * y
-    sums[ZX] += n * z * x
-    sums[YX] += n * y * x
-
-
-def tally(
-    const int32_t[:, :, :] basins, const float[:, :, :] cost, Py_ssize_t count,
-    double z0, double y0, double x0,
-):
-    """Return each basin's moments up to the second, and its evidence: minus its capped costs."""
-    if any([basins.shape[axis] != cost.shape[axis] for axis in range(3)]):
-        raise ValueError("the costs and the basins differ in shape")
-    if basins.shape[2] > 1 and basins.strides[2] != sizeof(int32_t):
-        raise ValueError("the basins' rows must be contiguous")
-    cdef double[:, ::1] sums = np.zeros((count + 1, N_SUMS))
-    cdef Py_ssize_t z, y, x, first, width = basins.shape[2]
-    cdef const int32_t *row
-    cdef int32_t basin
-    cdef float evidence
-    with nogil:
-        for z in range(basins.shape[0]):
-            for y in range(basins.shape[1]):
-                x, row = 0, &basins[z, y, 0]
-                while x < width:
-                    while x + 4 < width and not row[x] | row[x + 1] | row[x + 2] | row[x + 3]:
-                        x += 4
-                    basin, first, evidence = row[x], x, 0
-                    if not 0 < basin <= count:
-                        x += 1
-                        continue
-                    while x < width and row[x] == basin:
-                        evidence += max(min(-cost[z, y, x], SURE), 0)
-                        x += 1
-                    add_run(&sums[basin, 0], z0 + z, y0 + y, x0 + first, x - first)
-                    sums[basin, EVIDENCE] += evidence
-    return sums.base
 
 
 cdef double misfit(const double *s, int ndim) noexcept nogil:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from contourfit._core import filling, tracing
-from contourfit._typing import Labels, Points
+from contourfit._typing import Indices, Labels, Points
 from contourfit.objects.labels import as_label_image, renumber
 
 
@@ -58,6 +58,16 @@ def fill_contours(
     labels : ndarray of int32
         The object that holds each pixel's centre. Where objects overlap, the later one wins.
     """
+    points, bounds, owners = pack_contours(contours, contour_labels)
+    rank_of = {label: rank for rank, label in enumerate(dict.fromkeys(owners))}
+    ranks = np.array([rank_of[label] for label in owners], np.int32)
+    return filling.fill(shape, np.int32, points, bounds, np.array(owners, np.int32), ranks)
+
+
+def pack_contours(
+    contours: Sequence[ArrayLike], contour_labels: ArrayLike
+) -> tuple[Points, Indices, list[int]]:
+    """Check a user's polygons. Return the points, bounds and labels of those that are not empty."""
     polygons, owners = [np.empty((0, 2))], []
     for contour, label in zip(contours, np.asarray(contour_labels).tolist(), strict=True):
         polygon = np.asarray(contour, np.float64)
@@ -66,15 +76,8 @@ def fill_contours(
         if len(polygon):
             polygons.append(polygon)
             owners.append(label)
-    rank_of = {label: rank for rank, label in enumerate(dict.fromkeys(owners))}
-    return filling.fill(
-        shape,
-        np.int32,
-        np.ascontiguousarray(np.concatenate(polygons)),
-        np.cumsum([len(polygon) for polygon in polygons]),
-        np.array(owners, np.int32),
-        np.array([rank_of[label] for label in owners], np.int32),
-    )
+    bounds = np.cumsum([len(polygon) for polygon in polygons])
+    return np.ascontiguousarray(np.concatenate(polygons)), bounds, owners
 
 
 def signed_area(contour: Points) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations_with_replacement
 from math import gamma, pi, prod
 from typing import Any
 
@@ -11,12 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from skimage.measure import regionprops_table
 
-from contourfit._typing import Labels, Points, Spacing
+from contourfit._core import curves, tallies, tracing
+from contourfit._core.blocks import in_blocks
+from contourfit._typing import Indices, Labels, Points, Reals, Spacing
 from contourfit.images.image import as_image, as_real_array, as_spacing
-from contourfit.objects.contours import find_contours
-from contourfit.objects.labels import as_label_image, rank_positive, renumber
+from contourfit.objects.contours import pack_contours
+from contourfit.objects.labels import as_label_image, renumber
 
 Table = dict[str, NDArray[Any]]
+Columns = Iterator[tuple[str, NDArray[Any]]]
+Outlines = tuple[list[Points], Labels]
 
 
 def measure(
@@ -26,7 +29,7 @@ def measure(
     spacing: ArrayLike | None = None,
     channel_axis: int | None = None,
     properties: Sequence[str] = (),
-    outlines: tuple[list[Points], Labels] | None = None,
+    outlines: Outlines | None = None,
 ) -> Table:
     """Measure every object of a 2-D or 3-D label image.
 
@@ -57,21 +60,22 @@ def measure(
     intensities = None if image is None else channels_last(image, labels.shape, channel_axis)
     if intensities is not None and np.ma.is_masked(intensities):
         labels = labels * ~np.ma.getmaskarray(intensities).any(axis=-1)
-    runs = _Runs(labels)
-    values = runs.labels
+    numbers, values = renumber(labels)
+    as_volume = numbers.reshape((1, *labels.shape)[-3:])
+    counts, centres, covariances, boxes = tallies.shapes(as_volume, len(values))
 
     table = {"label": values}
-    table["area" if labels.ndim == 2 else "volume"] = runs.counts * prod(sizes)
+    table["area" if labels.ndim == 2 else "volume"] = volumes = counts * prod(sizes)
     if labels.ndim == 2:
-        table["perimeter"] = _perimeters(*(outlines or find_contours(labels)), values, sizes)
-    table.update(_shape_columns(runs, sizes))
-    table.update(_box_columns(runs))
+        table["perimeter"] = _perimeters(numbers, values, outlines, sizes)
+    table.update(_shape_columns(volumes, centres, covariances, sizes))
+    table.update(_box_columns(boxes, labels.shape))
     if intensities is not None:
         intensities = np.ma.getdata(intensities)
-        table.update(_intensity_columns(runs, intensities))
+        table.update(_intensity_columns(numbers, len(values), intensities))
         intensities = intensities[..., 0] if intensities.shape[-1] == 1 else intensities
     if properties:
-        extra = regionprops_table(renumber(labels)[0], intensities, properties, spacing=sizes)
+        extra = regionprops_table(numbers, intensities, properties, spacing=sizes)
         table.update((name, column) for name, column in extra.items() if name not in table)
     return table
 
@@ -87,97 +91,50 @@ def channels_last(image: ArrayLike, shape: tuple[int, ...], axis: int | None) ->
     return array[..., None] if axis is None else np.moveaxis(array, axis, -1)
 
 
-class _Runs:
-    """The stretches of the objects along rows, sorted by object, for reducing over all at once.
-
-    `regionprops_table` takes a Python step per object and column, which is far slower.
-    """
-
-    def __init__(self, labels: NDArray[Any]) -> None:
-        self.shape = labels.shape
-        changes = np.ones(labels.shape, bool)
-        np.not_equal(labels[..., 1:], labels[..., :-1], out=changes[..., 1:])
-        starts = np.flatnonzero(changes)
-        numbers, self.labels = rank_positive(labels.ravel()[starts])
-        sizes = np.bincount(numbers)
-        order = np.argsort(numbers, kind="stable")[sizes[0] :]
-        self.starts, self.lengths = starts[order], np.diff(starts, append=labels.size)[order]
-        self.owners, self._firsts = numbers[order] - 1, np.cumsum(sizes[1:]) - sizes[1:]
-        self.corners = np.unravel_index(self.starts, labels.shape)
-        self.counts = self.reduce(np.add, self.lengths)  #: of each object's pixels
-
-    def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
-        return operation.reduceat(values, self._firsts)
-
-    def mean(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Over each object's pixels, given the mean over each run's."""
-        return self.reduce(np.add, values * self.lengths) / self.counts
-
-    def pixels(self) -> NDArray[np.intp]:
-        """The flat indices of the objects' pixels, object by object."""
-        steps = np.ones(self.lengths.sum(), np.intp)
-        ends = np.r_[0, self.starts + self.lengths - 1]
-        steps[np.cumsum(self.lengths) - self.lengths] = self.starts - ends[:-1]
-        return np.cumsum(steps, out=steps)
-
-
-Columns = Iterator[tuple[str, NDArray[Any]]]
-
-
 def _perimeters(
-    contours: list[Points], owners: NDArray[Any], values: NDArray[Any], spacing: Spacing
+    numbers: Labels, values: NDArray[Any], outlines: Outlines | None, spacing: Spacing
 ) -> NDArray[Any]:
-    if not (contours and len(values)):
-        return np.zeros(len(values))
-    points = np.concatenate(contours) * spacing
-    counts = np.array([len(contour) for contour in contours])
-    starts = np.cumsum(counts) - counts
-    following = np.roll(points, -1, axis=0)
-    following[starts + counts - 1] = points[starts]
-    lengths = np.add.reduceat(np.hypot(*(following - points).T), starts)
-    known = np.isin(owners, values)  # a small contour may enclose no pixel
-    return np.bincount(np.searchsorted(values, owners[known]), lengths[known], len(values))
+    if outlines is None:
+        points, bounds, owners = tracing.trace(numbers, None, 1)
+    else:
+        points, bounds, labels = pack_contours(*outlines)
+        # A small contour may enclose no pixel.
+        owners = (np.searchsorted(values, labels) + 1).astype(np.int32) * np.isin(labels, values)
+    lengths = curves.perimeters(points, bounds, spacing)
+    return np.bincount(owners, lengths, len(values) + 1)[1:].astype(float)
 
 
-def _shape_columns(runs: _Runs, spacing: Spacing) -> Columns:
+def _shape_columns(
+    volumes: NDArray[np.floating], centres: Reals, covariances: Reals, spacing: Spacing
+) -> Columns:
     ndim = len(spacing)
     unit_ball = pi ** (ndim / 2) / gamma(ndim / 2 + 1)
-    yield "equivalent_diameter_area", 2 * (runs.counts * prod(spacing) / unit_ball) ** (1 / ndim)
-    middles, offsets = [*runs.corners[:-1], runs.corners[-1] + (runs.lengths - 1) / 2], []
+    yield "equivalent_diameter_area", 2 * (volumes / unit_ball) ** (1 / ndim)
     for axis, size in enumerate(spacing):
-        centroid = runs.mean(middles[axis])
-        offsets.append((middles[axis] - centroid[runs.owners]) * size)
-        yield f"centroid-{axis}", centroid * size
-    covariance = np.zeros((len(runs.counts), ndim, ndim))
-    for i, j in combinations_with_replacement(range(ndim), 2):
-        covariance[:, j, i] = runs.mean(offsets[i] * offsets[j])
-    covariance[:, -1, -1] += runs.mean((runs.lengths**2 - 1) / 12) * spacing[-1] ** 2
+        yield f"centroid-{axis}", centres[:, axis - ndim] * size
+    variances = np.linalg.eigvalsh(covariances[:, -ndim:, -ndim:] * np.outer(spacing, spacing))
     # The axes of the ellipse or ellipsoid with the same second moments.
-    lengths = 2 * np.sqrt((ndim + 2) * np.linalg.eigvalsh(covariance).clip(0))
+    lengths = 2 * np.sqrt((ndim + 2) * variances.clip(0))
     yield "axis_major_length", lengths[:, -1]
     yield "axis_minor_length", lengths[:, 0]
 
 
-def _box_columns(runs: _Runs) -> Columns:
-    lasts = [*runs.corners[:-1], runs.corners[-1] + runs.lengths - 1]
-    low = np.array([runs.reduce(np.minimum, along) for along in runs.corners])
-    high = np.array([runs.reduce(np.maximum, along) + 1 for along in lasts])
+def _box_columns(boxes: Indices, shape: tuple[int, ...]) -> Columns:
+    low, high = boxes[..., -len(shape) :].transpose(1, 2, 0).copy()
     for index, bound in enumerate([*low, *high]):
         yield f"bbox-{index}", bound
-    yield "touches_frame", ((low.T == 0) | (runs.shape == high.T)).any(axis=1)
+    yield "touches_frame", ((low.T == 0) | (shape == high.T)).any(axis=1)
 
 
-def _intensity_columns(runs: _Runs, intensities: NDArray[Any]) -> Columns:
-    n_channels, pixels = intensities.shape[-1], runs.pixels()
-    table, firsts = intensities.reshape(-1, n_channels), np.cumsum(runs.counts) - runs.counts
-    for channel in range(n_channels):
-        suffix = f"-{channel}" if n_channels > 1 else ""
-        values = table[:, channel][pixels].astype(float)
-        total, least, most = (f.reduceat(values, firsts) for f in (np.add, np.minimum, np.maximum))
-        values -= np.repeat(total / runs.counts, runs.counts)
-        squares = np.add.reduceat(np.square(values, out=values), firsts)
-        yield f"intensity_mean{suffix}", total / runs.counts
-        yield f"intensity_std{suffix}", np.sqrt(squares / runs.counts)
-        yield f"intensity_min{suffix}", least
-        yield f"intensity_max{suffix}", most
-        yield f"intensity_sum{suffix}", total
+def _intensity_columns(numbers: Labels, count: int, intensities: NDArray[Any]) -> Columns:
+    channels = [tallies.Intensities(count) for _ in range(intensities.shape[-1])]
+
+    def add(rows: slice) -> None:
+        for index, channel in enumerate(channels):
+            channel.add(numbers[rows].ravel(), intensities[rows, ..., index].astype(float).ravel())
+
+    in_blocks(add, numbers.shape, 1)
+    for index, channel in enumerate(channels):
+        suffix = f"-{index}" if len(channels) > 1 else ""
+        for name, column in channel.statistics().items():
+            yield f"intensity_{name}{suffix}", column

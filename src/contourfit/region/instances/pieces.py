@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from contourfit._core import merging
+from contourfit._core import tallies
 from contourfit._typing import Floats, Labels, Mask, Spacing
 from contourfit.images.distance import distance_to_background
 from contourfit.images.image import Image
@@ -50,7 +50,7 @@ class Pieces:
 
     def evidence(self, objects: Labels) -> NDArray[np.floating]:
         """For each object, the log odds of its pixels, capped and summed over its area."""
-        return np.bincount(objects, self.sums[:, merging.EVIDENCE_COLUMN]) * prod(self.spacing)
+        return np.bincount(objects, self.sums[:, tallies.EVIDENCE_COLUMN]) * prod(self.spacing)
 
 
 def height_map(
@@ -66,4 +66,4 @@ def tally(
 ) -> NDArray[np.float64]:
     """Each basin's moments and evidence. Those of parts of an image add up, given their origins."""
     as_volume = (None,) * (3 - basins.ndim)
-    return merging.tally(basins[as_volume], cost[as_volume], count, *(0, 0, 0, *origin)[-3:])
+    return tallies.basin_sums(basins[as_volume], cost[as_volume], count, *(0, 0, 0, *origin)[-3:])
