@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
-from contourfit._core.threads import map_images, thread_count
+from contourfit._core.threads import in_groups, thread_count
+from contourfit._typing import Output
 from contourfit.images.collection import (
     Batch,
     Collection,
@@ -27,13 +27,6 @@ from contourfit.images.exposure import typical_scales
 from contourfit.images.image import Image, as_spacing, as_training_labels
 from contourfit.metrics import dice
 from contourfit.segmentation import Segmentation
-
-Result = TypeVar("Result")
-
-_SIDE_PER_THREAD = 16  # pixels
-#: Starting Python's threads takes milliseconds, so a batch of up to so many pixels runs in turn.
-#: A few images are large enough for the core's threads, which start far sooner.
-_BRIEF_BATCH, _BRIEF_FEW, _FEW = 1 << 18, 1 << 20, 4
 
 
 class ContourEstimator(BaseEstimator, ABC):
@@ -54,24 +47,26 @@ class ContourEstimator(BaseEstimator, ABC):
         A stacked array gives a stacked array, a list gives a 1-D object array, and one bare
         image gives one mask.
         """
-        return self._map(lambda image, threads: self._segment(image, threads).mask, images)
+        return self._predict("mask", images)
 
     def predict_labels(self, images: Collection) -> NDArray[Any]:
         """Return one label image per image, with an integer for each object; see `predict`."""
-        return self._map(lambda image, threads: self._segment(image, threads).labels, images)
+        return self._predict("labels", images)
 
     def score(self, images: Collection, masks: Collection) -> float:
         """Return the mean Dice over images, on labelled pixels. Two empty masks score 1."""
-        batch = as_batch(images, self._layout().array_ndim)
+        batch, parse = as_batch(images, self._layout().array_ndim), self._parser()
         truths = as_batch(masks, self.ndim_, "masks").items
         check_paired(batch.items, truths)
+        scores = np.empty(len(truths))
 
-        def score_one(index: int, threads: int) -> float:
-            image = self._parse(batch.items[index], name=batch.name(index))
-            labels = as_training_labels(truths[index], image)
-            return dice(labels, self._segment(image, threads).mask)
+        def score_group(indices: range, threads: int) -> None:
+            group = [parse(batch.items[k], batch.name(k), threads) for k in indices]
+            labels = [as_training_labels(truths[k], x) for k, x in zip(indices, group, strict=True)]
+            scores[indices] = list(map(dice, labels, self._predict_group("mask", group, threads)))
 
-        return float(np.mean(self._share_out(score_one, batch)))
+        in_groups(score_group, batch.sizes(), thread_count(self.n_threads))
+        return float(scores.mean())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -124,22 +119,24 @@ class ContourEstimator(BaseEstimator, ABC):
     def _adapts_to_intensity_scale(self) -> bool:
         return False
 
-    def _map(
-        self, function: Callable[[Image, int], NDArray[Any]], images: Collection
-    ) -> NDArray[Any]:
-        batch, parse = as_batch(images, self._layout().array_ndim), self._parser()
+    def _predict_group(
+        self, output: Output, images: Iterable[Image], n_threads: int
+    ) -> list[NDArray[Any]]:
+        """An output for one checked image, or for each of a few small ones."""
+        return [getattr(self._segment(image, n_threads), output) for image in images]
 
-        def run(index: int, threads: int) -> NDArray[Any]:
-            return function(parse(batch.items[index], batch.name(index), threads), threads)
+    def _predict(self, output: Output, images: Collection) -> NDArray[Any]:
+        batch = as_batch(images, self._layout().array_ndim)
+        return self._predict_batch(output, batch, thread_count(self.n_threads))
 
-        return batch.pack(self._share_out(run, batch))
+    def _predict_batch(self, output: Output, batch: Batch, n_threads: int) -> NDArray[Any]:
+        parse, results = self._parser(), batch.blank_results(self._layout(), output)
 
-    def _share_out(self, function: Callable[[int, int], Result], batch: Batch) -> list[Result]:
-        """Return `function(index, threads)` for each image."""
-        sizes = [math.prod(getattr(item, "shape", [math.inf])) for item in batch.items]
-        # Python takes much of a small image's time, so many threads would slow each other.
-        useful = max(math.sqrt(max(sizes)) / _SIDE_PER_THREAD, 1)
-        n_threads = int(min(thread_count(self.n_threads), useful))  # all, if a lazy shape is NaN
-        if sum(sizes) <= (_BRIEF_FEW if len(sizes) <= _FEW else _BRIEF_BATCH):
-            return [function(index, n_threads) for index in range(len(sizes))]
-        return map_images(function, range(len(sizes)), n_threads)
+        def run(indices: range, threads: int) -> None:
+            # Parsing them all first would keep the other threads waiting for the GIL.
+            group = (parse(batch.items[k], batch.name(k), threads) for k in indices)
+            for k, result in zip(indices, self._predict_group(output, group, threads), strict=True):
+                results[k] = result
+
+        in_groups(run, batch.sizes(), n_threads)
+        return results[0] if batch.bare else results

@@ -11,10 +11,13 @@ from contourfit.images.exposure import measure_exposure
 @pytest.mark.parametrize("size", [1, 7, 1000, 40_001, 600_001])
 def test_extremes(size, scale):
     values = np.float32(scale * np.random.default_rng(size).normal(size=size))
-    assert extremes(values, 3) == (values.min(), values.max())
+    assert extremes(np.array([values, -values]), 3) == [
+        (values.min(), values.max()),
+        (-values.max(), -values.min()),
+    ]
     for spoiler in (np.nan, -np.nan, np.inf, -np.inf):
         values[size // 2] = spoiler
-        assert np.isnan(extremes(values, 3)).all()
+        assert np.isnan(extremes(values[None], 3)).all()
 
 
 @pytest.mark.parametrize("shape", [(2, 2), (40, 64), (200, 220), (8, 10, 12)])

@@ -8,4 +8,5 @@ cdef class Arena:
 
 
 cdef void *start_of(array) except NULL
+cdef void *address(array, shape, dtype) except? NULL
 cdef object copied(const void *values, shape, dtype)

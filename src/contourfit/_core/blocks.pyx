@@ -3,8 +3,9 @@
 These are the threads of the compiled loops, which are awake already and hold the same rows.
 """
 
+from contourfit._core.arena cimport address
 from contourfit._core.memory cimport empty
-from contourfit._core.parallel cimport cf_share
+from contourfit._core.parallel cimport BRIEF, cf_share
 
 from math import prod
 
@@ -51,6 +52,32 @@ def in_blocks(function, shape, int n_threads):
         cf_share(run_blocks, <void *>job, n_rows, least, n_threads)
     if job.errors:
         raise job.errors.pop(0)
+
+
+cdef struct Addition:
+    float *values
+    float amount
+
+
+cdef Py_ssize_t add_run(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Addition job = (<Addition *>context)[0]
+    cdef Py_ssize_t i
+    for i in range(first, stop):
+        job.values[i] += job.amount
+    return 0
+
+
+def add_to(values, float amount, int n_threads):
+    """`values += amount` for C-contiguous float32, without NumPy's handing over of the GIL."""
+    cdef Addition job = Addition(<float *>address(values, values.shape, np.float32), amount)
+    cdef Py_ssize_t size = values.size if amount else 0
+    if size < BRIEF:
+        add_run(&job, 0, size, 0)
+    else:
+        with nogil:
+            cf_share(add_run, &job, size, BLOCK, n_threads)
 
 
 def pixelwise(function, *arrays, int n_threads):

@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY, fabs, isnan, log, pow, sqrt
 from libc.stdint cimport uint8_t
 
+from contourfit._core.arena cimport address, start_of
 from contourfit._core.parallel cimport BRIEF, CF_MOST_THREADS, cf_share
 
 import numpy as np
@@ -44,23 +45,32 @@ cdef Py_ssize_t range_run(
     return 0
 
 
-def extremes(const float[::1] values, int n_threads=1):
-    """Return the least and the greatest value, in one pass; NaN unless all are finite."""
+cdef cf_range range_of(const float *values, Py_ssize_t size, int n_threads) noexcept:
+    if size < BRIEF:
+        return kernels.range(values, size)
     cdef cf_range[CF_MOST_THREADS] found
-    cdef Ranging job = Ranging(&values[0], &found[0])
+    cdef Ranging job = Ranging(values, &found[0])
     cdef int thread
-    if not values.shape[0]:
-        raise ValueError("there are no values")
-    if values.shape[0] < BRIEF:
-        found[0] = kernels.range(job.values, values.shape[0])
-        return found[0].low, found[0].high
     with nogil:
         for thread in range(CF_MOST_THREADS):
             found[thread] = cf_range(INFINITY, -INFINITY)
-        cf_share(range_run, &job, values.shape[0], VALUES_PER_THREAD, n_threads)
+        cf_share(range_run, &job, size, VALUES_PER_THREAD, n_threads)
         for thread in range(CF_MOST_THREADS):
             found[0] = joined(found[0], found[thread])
-    return found[0].low, found[0].high
+    return found[0]
+
+
+def extremes(planes, int n_threads=1):
+    """Return each plane's least and greatest value, in one pass; NaN unless all are finite."""
+    cdef const float *values = <float *>address(planes, planes.shape, np.float32)
+    if not planes.size:
+        raise ValueError("there are no values")
+    cdef Py_ssize_t k, size = planes.size // len(planes)
+    ranges = []
+    for k in range(len(planes)):
+        found = range_of(values + k * size, size, n_threads)
+        ranges.append((found.low, found.high))
+    return ranges
 
 
 cdef struct Grid:  # pairs of pixels along each axis. An image has one slice, which is not paired.
@@ -68,49 +78,46 @@ cdef struct Grid:  # pairs of pixels along each axis. An image has one slice, wh
     const Py_ssize_t *ys
     const Py_ssize_t *xs
     Py_ssize_t n_zs, n_ys, n_xs
+    Py_ssize_t depth, height, width  # of the image
+    int ndim
 
 
 cdef double zero_share_of_frame(
-    const float[:, :, :, ::1] planes, const uint8_t[:, :, ::1] inside, Grid grid
+    const float *planes, Py_ssize_t n_channels, const uint8_t *valid, const Grid *grid
 ) noexcept:
     """Among the grid's outermost pixels, those of the region that are zero in every channel."""
-    cdef Py_ssize_t i, j, k, channel, count = 0, zeros = 0
+    cdef Py_ssize_t i, j, k, channel, pixel, count = 0, zeros = 0
     cdef bint on_face, is_zero
     for i in range(grid.n_zs):
         for j in range(grid.n_ys):
             k, on_face = 0, not 0 < j < grid.n_ys - 1 or grid.n_zs > 1 and not 0 < i < grid.n_zs - 1
             while k < grid.n_xs:
-                z, y, x = grid.zs[i], grid.ys[j], grid.xs[k]
-                is_zero = inside is None or inside[z, y, x] != 0
-                for channel in range(planes.shape[0]):
-                    is_zero &= planes[channel, z, y, x] == 0
+                pixel = (grid.zs[i] * grid.height + grid.ys[j]) * grid.width + grid.xs[k]
+                is_zero = not valid or valid[pixel] != 0
+                for channel in range(n_channels):
+                    is_zero &= planes[channel * grid.depth * grid.height * grid.width + pixel] == 0
                 count, zeros, k = count + 1, zeros + is_zero, k + (1 if on_face else grid.n_xs - 1)
     return <double>zeros / count
 
 
 cdef Py_ssize_t read_blocks(
-    const float[:, :, ::1] plane, const uint8_t[:, :, ::1] inside, Grid grid, int ndim,
-    float *means, float *roughnesses,
+    const float *values, const uint8_t *valid, Grid grid, float *means, float *roughnesses
 ) noexcept nogil:
     """Describe each block that lies within the region, and count them.
 
     The roughness is the response to a checkerboard, which is flat along any axis of one pixel.
     """
-    cdef Py_ssize_t i, j, k, row, left, right, count = 0, n_rows = 1 << (ndim - 1)
-    cdef const float *values = &plane[0, 0, 0]
-    cdef const uint8_t *valid = NULL
+    cdef Py_ssize_t i, j, k, row, left, right, count = 0, n_rows = 4 if grid.ndim == 3 else 2
     cdef Py_ssize_t starts[4]
     cdef double signs[4]
-    cdef double total, checker, share = 0.5 / n_rows, flip = -1 if plane.shape[2] > 1 else 1
-    if inside is not None:
-        valid = &inside[0, 0, 0]
+    cdef double total, checker, share = 0.5 / n_rows, flip = -1 if grid.width > 1 else 1
     for i in range(0, grid.n_zs, 2):
         for j in range(0, grid.n_ys, 2):
             for row in range(n_rows):
-                starts[row] = grid.zs[i + row // 2] * plane.shape[1] + grid.ys[j + row % 2]
-                starts[row] *= plane.shape[2]
-                signs[row] = -1 if row % 2 and plane.shape[1] > 1 else 1
-                signs[row] *= -1 if row // 2 and plane.shape[0] > 1 else 1
+                starts[row] = grid.zs[i + row // 2] * grid.height + grid.ys[j + row % 2]
+                starts[row] *= grid.width
+                signs[row] = -1 if row % 2 and grid.height > 1 else 1
+                signs[row] *= -1 if row // 2 and grid.depth > 1 else 1
             for k in range(0, grid.n_xs, 2):
                 total = checker = 0
                 for row in range(n_rows):
@@ -125,42 +132,63 @@ cdef Py_ssize_t read_blocks(
     return count
 
 
-def measure(const float[:, :, :, ::1] planes, const uint8_t[:, :, ::1] inside, pairs):
-    """Return the fields of an `Exposure`.
+cdef class Gauge:
+    """Measures images of one shape, at the `pairs` of pixels along each axis."""
 
-    `pairs` has the pixels to read along each of the last two or three axes.
-    """
-    cdef int ndim = len(pairs)
-    cdef const Py_ssize_t[::1] zs = pairs[0], ys = pairs[ndim - 2], xs = pairs[ndim - 1]
-    cdef Py_ssize_t only_slice = 0, n_channels = planes.shape[0], channel, k
-    cdef Grid grid = Grid(&only_slice, &ys[0], &xs[0], 1, ys.shape[0], xs.shape[0])
-    if ndim == 3:
-        grid.zs, grid.n_zs = &zs[0], zs.shape[0]
-    cdef Py_ssize_t n_read = grid.n_zs * grid.n_ys * grid.n_xs, count = n_read >> ndim
-    means = np.empty((2 * n_channels, count), np.float32)  # then roughnesses
-    cdef float[:, ::1] out = means
-    for channel in range(n_channels):
-        levels_out, roughnesses = &out[channel, 0], &out[n_channels + channel, 0]
-        if n_read < BRIEF:
-            count = read_blocks(planes[channel], inside, grid, ndim, levels_out, roughnesses)
-        else:
-            with nogil:
-                count = read_blocks(planes[channel], inside, grid, ndim, levels_out, roughnesses)
-    if count == 0:
-        return np.zeros((n_channels, 1), np.float32), (0.0, 0.0, 0.0), 0.0
-    levels = means[:n_channels, :count]
-    levels.sort()
-    cdef Py_ssize_t inner = count // 100, outer = min(3, inner)
+    cdef Grid grid
+    cdef tuple shape
+    cdef list pairs
+
+    def __init__(self, shape, pairs):
+        self.shape, flat = shape, len(shape) == 2
+        self.pairs = zs, ys, xs = [np.array(each, np.intp) for each in [[0]] * flat + pairs]
+        depth, height, width = (1,) * flat + shape
+        self.grid = Grid(
+            <Py_ssize_t *>start_of(zs), <Py_ssize_t *>start_of(ys), <Py_ssize_t *>start_of(xs),
+            len(zs), len(ys), len(xs), depth, height, width, len(shape),
+        )
+
+    def measure(self, planes, inside):
+        """Return the fields of an `Exposure`."""
+        cdef Grid grid = self.grid
+        cdef Py_ssize_t n_channels = len(planes), channel, size = planes.size // n_channels
+        cdef const float *values = <float *>address(planes, (n_channels, *self.shape), np.float32)
+        cdef const uint8_t *valid = <uint8_t *>address(inside, self.shape, np.bool_)
+        cdef Py_ssize_t n_read = grid.n_zs * grid.n_ys * grid.n_xs, room = n_read >> grid.ndim
+        cdef Py_ssize_t count = 0, at
+        table = np.empty((2 * n_channels, room), np.float32)
+        cdef float *means = <float *>start_of(table)
+        cdef float *roughnesses = means + n_channels * room
+        for channel in range(n_channels):
+            plane, at = values + channel * size, channel * room
+            if n_read < BRIEF:
+                count = read_blocks(plane, valid, grid, means + at, roughnesses + at)
+            else:
+                with nogil:
+                    count = read_blocks(plane, valid, grid, means + at, roughnesses + at)
+        if count == 0:
+            return np.zeros((n_channels, 1), np.float32), (0.0, 0.0, 0.0), 0.0
+        levels = table[:n_channels, :count]
+        levels.sort()
+        scales = find_scales(means, roughnesses, n_channels, room, count, grid.ndim)
+        return levels, scales, zero_share_of_frame(values, n_channels, valid, &grid)
+
+
+cdef tuple find_scales(
+    const float *levels, const float *roughnesses, Py_ssize_t n_channels, Py_ssize_t stride,
+    Py_ssize_t count, int ndim,
+):
+    cdef Py_ssize_t inner = count // 100, outer = min(3, inner), channel, k
     cdef double contrast = 0, extent = 0, noise = 0
     for channel in range(n_channels):
-        contrast += (<double>out[channel, count - 1 - inner] - out[channel, inner]) / n_channels
-        extent += (<double>out[channel, count - 1 - outer] - out[channel, outer]) / n_channels
+        row = levels + channel * stride
+        contrast += (<double>row[count - 1 - inner] - row[inner]) / n_channels
+        extent += (<double>row[count - 1 - outer] - row[outer]) / n_channels
     # A hot pixel must not pass for noise, so no block counts for more than the image's range.
     for channel in range(n_channels):
         for k in range(count):
-            noise += min(<double>out[n_channels + channel, k], extent)
-    scales = noise * sqrt(1 << ndim) / (n_channels * count), contrast, extent
-    return levels, scales, zero_share_of_frame(planes, inside, grid)
+            noise += min(<double>roughnesses[channel * stride + k], extent)
+    return noise * sqrt(1 << ndim) / (n_channels * count), contrast, extent
 
 
 cdef Py_ssize_t count_padding(const float[:] row, double noise) noexcept:

@@ -3,10 +3,6 @@ from typing import TypedDict
 from contourfit._typing import Callback, Floats, Labels, Mask, Spacing
 
 class _Result(TypedDict):
-    field: Floats
-    mask: Mask
-    cost: Floats
-    dual: Floats
     data: float
     area: float
     perimeter: float
@@ -15,6 +11,22 @@ class _Result(TypedDict):
     converged: bool
     cancelled: bool
 
+class _WithArrays(_Result):
+    field: Floats
+    mask: Mask
+    cost: Floats
+    dual: Floats
+
+def solve_together(
+    costs: list[Floats],
+    weight: float,
+    *,
+    spacing: Spacing,
+    valids: list[Mask | None],
+    tol: float,
+    max_iter: int,
+    n_threads: int,
+) -> tuple[list[Mask], list[_Result]]: ...
 def solve_arrays(
     cost: Floats,
     weight: float,
@@ -31,4 +43,4 @@ def solve_arrays(
     max_iter: int,
     n_threads: int,
     callback: Callback | None,
-) -> _Result: ...
+) -> _WithArrays: ...

@@ -7,8 +7,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, log
 from libc.stdint cimport uint32_t, uintptr_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
-from contourfit._core.arena cimport start_of
+from contourfit._core.arena cimport Arena, address, start_of
 from contourfit._core.grid cimport (
     CF_RUN, cf_arrays, cf_block, cf_grid, cf_primal_dual, cf_primal_dual_select
 )
@@ -334,13 +335,49 @@ cdef bint interrupted(void *reporter) noexcept nogil:
     return (<Reporter>reporter).ask_python(0, False)
 
 
-cdef void *address(array, shape, dtype) except? NULL:
-    """Where a checked array's data is, for as long as the caller keeps the array."""
-    if array is None:
-        return NULL
-    if array.shape != shape or array.dtype != dtype or not array.flags.c_contiguous:
-        raise ValueError(f"expected a C-contiguous {np.dtype(dtype)} array of shape {shape}")
-    return start_of(array)
+cdef int describe(
+    Problem *problem, cost, double weight, spacing, valid, double tol, Py_ssize_t max_iter,
+    int n_threads,
+) except -1:
+    """Fill in the plain problem."""
+    shape = cost.shape
+    if len(shape) not in (2, 3) or 0 in shape:
+        raise ValueError(f"the costs must be 2-D or 3-D and not empty, but have shape {shape}")
+    memset(problem, 0, sizeof(Problem))
+    problem.ndim = len(shape)
+    for axis in range(problem.ndim):
+        problem.shape[axis], problem.spacing[axis] = shape[axis], spacing[axis]
+    problem.cost = <float *>address(cost, shape, np.float32)
+    problem.valid = <uint8_t *>address(valid, shape, np.bool_)
+    problem.weight, problem.n_threads = weight, n_threads
+    problem.tol, problem.max_iter = tol, max_iter
+    return 0
+
+
+def solve_together(
+    list costs, double weight, *, spacing, list valids, double tol, Py_ssize_t max_iter,
+    int n_threads,
+):
+    """Solve small problems in turn without the GIL. Return their masks, and their `Result`s."""
+    cdef Py_ssize_t k, count = len(costs), largest = max([cost.size for cost in costs])
+    cdef Arena arena = Arena()
+    cdef Problem *problems = <Problem *>arena.take(count, sizeof(Problem))
+    cdef Result *results = <Result *>arena.take(count, sizeof(Result))
+    cdef uint8_t **outs = <uint8_t **>arena.take(count, sizeof(uint8_t *))
+    cdef float *field = <float *>arena.take(largest, sizeof(float))
+    masks = [np.empty(cost.shape, np.bool_) for cost in costs]
+    for k, (cost, valid) in enumerate(zip(costs, valids, strict=True)):
+        describe(&problems[k], cost, weight, spacing, valid, tol, max_iter, n_threads)
+        outs[k] = <uint8_t *>start_of(masks[k])
+    cdef Reporter reporter = Reporter(None, largest)
+    with nogil:
+        for k in range(count):
+            if solve(&problems[k], field, outs[k], &results[k], report, <void *>reporter) < 0:
+                raise MemoryError
+            if results[k].cancelled:
+                break
+    reporter.raise_error()
+    return masks, [results[k] for k in range(count)]
 
 
 def solve_arrays(
@@ -350,19 +387,11 @@ def solve_arrays(
     """Return the members of `Result`, with the field, mask, dual variable and offset costs."""
     cdef Problem problem
     cdef Result result
-    shape = cost.shape
-    if len(shape) not in (2, 3) or 0 in shape:
-        raise ValueError(f"the costs must be 2-D or 3-D and not empty, but have shape {shape}")
-    problem.ndim = len(shape)
-    for axis in range(problem.ndim):
-        problem.shape[axis], problem.spacing[axis] = shape[axis], spacing[axis]
-    problem.cost = <float *>address(cost, shape, np.float32)
+    describe(&problem, cost, weight, spacing, valid, tol, max_iter, n_threads)
+    shape, problem.offset = cost.shape, offset
     problem.weights = <float *>address(weights, shape, np.float32)
-    problem.valid = <uint8_t *>address(valid, shape, np.bool_)
     problem.seeds = <int32_t *>address(seeds, shape, np.int32)
     problem.start = <float *>address(start, shape, np.float32)
-    problem.weight, problem.tol, problem.max_iter = weight, tol, max_iter
-    problem.offset, problem.n_threads = offset, n_threads
 
     cdef cf_grid grid = shape_grid(&problem)
     kept = empty([place_kept(&grid, NULL)], np.uint8)

@@ -1,12 +1,13 @@
 from contourfit._typing import Floats, Reals
 
-def evaluate(
-    channels: Floats,
-    origin: Reals,
-    units: Reals,
-    square: Reals,
-    linear: Reals,
-    constant: float,
-    limit: float,
-    n_threads: int,
-) -> Floats: ...
+class Quadratic:
+    def __init__(
+        self,
+        origin: Reals,
+        units: Reals,
+        square: Reals,
+        linear: Reals,
+        constant: float,
+        limit: float,
+    ) -> None: ...
+    def evaluate(self, planes: Floats, n_threads: int) -> Floats: ...

@@ -1,5 +1,6 @@
 """A quadratic in the channels of each pixel, a block at a time so that it is one pass."""
 
+from contourfit._core.arena cimport Arena, address, start_of
 from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport BRIEF, cf_share
 
@@ -9,7 +10,7 @@ cdef enum:
     BLOCK = 1024  # pixels
     PIXELS_PER_THREAD = 1 << 15  # at least; enough to outweigh waking it
 
-cdef struct Quadratic:
+cdef struct Terms:
     Py_ssize_t n_channels
     const float *origin
     const float *units
@@ -18,7 +19,7 @@ cdef struct Quadratic:
     float constant, limit
 
 cdef struct Evaluation:
-    Quadratic q
+    Terms q
     const float *channels
     Py_ssize_t size
     float *scratch  # for each thread
@@ -26,7 +27,7 @@ cdef struct Evaluation:
 
 
 cdef void write_block(
-    Quadratic q, const float *pixels, Py_ssize_t stride, Py_ssize_t n, float *scratch, float *out
+    Terms q, const float *pixels, Py_ssize_t stride, Py_ssize_t n, float *scratch, float *out
 ) noexcept nogil:
     cdef float *factors = scratch + q.n_channels * BLOCK
     cdef float *values
@@ -63,28 +64,38 @@ cdef Py_ssize_t write_run(
     return 0
 
 
-def evaluate(
-    const float[:, ::1] channels, origin, units, square, linear, float constant, float limit,
-    int n_threads,
-):
-    """Return x · square · x + linear · x + constant for x = (channels - origin) / units.
+cdef class Quadratic:
+    """x · square · x + linear · x + constant, for x = (channels - origin) / units.
 
     `square` is symmetric. Results are held within the limit, and one that overflowed is positive.
     """
-    cdef Py_ssize_t n_channels = channels.shape[0], size = channels.shape[1]
-    cdef const float[:, ::1] terms = np.array([origin, units, linear, *square], np.float32)
-    if (terms.shape[0], terms.shape[1]) != (3 + n_channels, n_channels):
-        raise ValueError("the model does not match the image's channels")
-    cdef Quadratic q = Quadratic(
-        n_channels, &terms[0, 0], &terms[1, 0], &terms[3, 0], &terms[2, 0], constant, limit
-    )
-    n_threads = max(1, min(n_threads, size // PIXELS_PER_THREAD))
-    cdef float[:, ::1] scratch = np.empty((n_threads, (n_channels + 1) * BLOCK), np.float32)
-    cdef float[::1] out = empty([size], np.float32)
-    cdef Evaluation job = Evaluation(q, &channels[0, 0], size, &scratch[0, 0], &out[0])
-    if size < BRIEF:
-        write_run(&job, 0, size, 0)
-    else:
-        with nogil:
-            cf_share(write_run, &job, size, PIXELS_PER_THREAD, n_threads)
-    return out.base
+
+    cdef const float[:, ::1] table
+    cdef Terms q
+
+    def __init__(self, origin, units, square, linear, float constant, float limit):
+        table = self.table = np.array([origin, units, linear, *square], np.float32)
+        if table.shape[0] != 3 + table.shape[1]:
+            raise ValueError("the model's arrays do not match each other")
+        self.q = Terms(
+            table.shape[1], &self.table[0, 0], &self.table[1, 0], &self.table[3, 0],
+            &self.table[2, 0], constant, limit,
+        )
+
+    def evaluate(self, planes, int n_threads):
+        """Return its value at each pixel of C-contiguous float32 (channels, *shape) planes."""
+        if len(planes) != self.q.n_channels:
+            raise ValueError("the model does not match the image's channels")
+        out = empty(planes.shape[1:], np.float32)
+        cdef Py_ssize_t size = out.size
+        n_threads = max(1, min(n_threads, size // PIXELS_PER_THREAD))
+        cdef Arena arena = Arena()
+        scratch = <float *>arena.take(n_threads * (self.q.n_channels + 1) * BLOCK, sizeof(float))
+        channels = <float *>address(planes, planes.shape, np.float32)
+        cdef Evaluation job = Evaluation(self.q, channels, size, scratch, <float *>start_of(out))
+        if size < BRIEF:
+            write_run(&job, 0, size, 0)
+        else:
+            with nogil:
+                cf_share(write_run, &job, size, PIXELS_PER_THREAD, n_threads)
+        return out

@@ -23,6 +23,12 @@ cdef long gil_taken = 0  # see csrc/gil.h
 GIL_TAKEN = PyCapsule_New(&gil_taken, "contourfit._core.runtime.GIL_TAKEN", NULL)
 
 
+def stop_holding_gil():
+    """Say that this thread is about to end or to wait, so that no other spins for it."""
+    global gil_taken
+    gil_taken = 0
+
+
 def openmp_threads():
     """OpenMP's limit for the calling thread, or 0 in a build without OpenMP."""
     return CF_OPENMP_THREADS

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -10,12 +11,19 @@ from numbers import Integral
 from threading import Thread
 from typing import TypeVar
 
-from contourfit._core.runtime import openmp_threads
+from contourfit._core.runtime import openmp_threads, stop_holding_gil
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _IMPORTING_PROCESS = os.getpid()
+
+_SIDE_PER_THREAD = 16  # pixels
+#: Starting Python's threads takes milliseconds, so a batch of up to so many pixels runs in turn.
+#: A few images are large enough for the core's threads, which start far sooner.
+_BRIEF_BATCH, _BRIEF_FEW, _FEW = 1 << 18, 1 << 20, 4
+_GROUP_PIXELS = 1 << 16  # at most, so that a group stays in the cache
+_GROUPS_PER_THREAD = 8  # at least, so that the threads finish together
 
 
 @cache
@@ -39,6 +47,26 @@ def thread_count(n_threads: int | None) -> int:
     if n_threads is None or n_threads == -1:
         n_threads = openmp_threads() or _usable_cores()
     return min(int(n_threads), _usable_cores())
+
+
+def in_groups(
+    function: Callable[[range, int], object], sizes: Sequence[float], n_threads: int
+) -> None:
+    """Call `function(indices, threads)` with ranges that cover images of these sizes.
+
+    Small images come in groups, and any other alone. An unknown size may be infinite.
+    """
+    count, largest = len(sizes), max(sizes)
+    # Python takes much of a small image's time, so many threads would slow each other.
+    n_threads = int(min(n_threads, max(math.sqrt(largest) / _SIDE_PER_THREAD, 1)))
+    most = _GROUP_PIXELS / max(largest, 1)
+    step = int(max(min(most, count / (_GROUPS_PER_THREAD * n_threads)), 1))
+    groups = [range(first, min(first + step, count)) for first in range(0, count, step)]
+    if sum(sizes) <= (_BRIEF_FEW if count <= _FEW else _BRIEF_BATCH):
+        for group in groups:
+            function(group, n_threads)
+    else:
+        map_images(function, groups, n_threads)
 
 
 def map_images(
@@ -82,7 +110,7 @@ def map_uneven(
             try:
                 index, item = pending.popleft()
             except IndexError:
-                return
+                return stop_holding_gil()
             try:
                 results[index] = function(item, n_threads // n_workers)
             except Exception as error:

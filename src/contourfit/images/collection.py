@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from contourfit._typing import Floats, Labels, Spacing
+from contourfit._typing import Floats, Labels, Output, Spacing
 from contourfit.images.image import (
     Image,
     as_real_array,
@@ -22,6 +23,8 @@ from contourfit.images.image import (
 
 #: A sequence of images, an array whose first axis counts images, or one bare image.
 Collection = ArrayLike | Iterable[ArrayLike]
+
+DTYPES: dict[Output, Any] = {"mask": np.bool_, "probability": np.float32, "labels": np.int32}
 
 _MOST_COLOURS = 4  # RGBA
 _FEW_PAIRS = 100  # of neighbouring pixels: too few to tell an image from a mask
@@ -39,12 +42,14 @@ class Layout:
     def array_ndim(self) -> int:
         return self.ndim + (self.channel_axis is not None)
 
-    def check(self, shape: tuple[int, ...], name: str) -> None:
-        """Refuse an array of this shape unless it is one such image."""
-        if len(shape) == self.array_ndim and (
-            self.channel_axis is None or shape[self.channel_axis] == self.n_channels
-        ):
-            return
+    def check(self, shape: tuple[int, ...], name: str) -> tuple[int, ...]:
+        """Refuse an array of this shape unless it is one such image. Return its spatial shape."""
+        if self.channel_axis is None:
+            if len(shape) == self.ndim:
+                return shape
+        elif len(shape) == self.ndim + 1 and shape[self.channel_axis] == self.n_channels:
+            axis = self.channel_axis % len(shape)
+            return shape[:axis] + shape[axis + 1 :]
         channels = f"{self.n_channels} channels on axis {self.channel_axis}"
         raise ValueError(
             f"{name} has shape {shape}, but this model's images are {self.ndim}-D with "
@@ -66,19 +71,26 @@ class Batch:
     items: Sequence[Any]
     bare: bool = False
     stacked: bool = False
+    names: Sequence[str] = ()  #: for a part of a larger collection
 
     def name(self, index: int) -> str:
+        if self.names:
+            return self.names[index]
         return "the image" if self.bare else f"image {index}"
 
-    def pack(self, results: Sequence[NDArray[Any]]) -> NDArray[Any]:
-        if self.bare:
-            return results[0]
+    def sizes(self) -> list[float]:
+        """How many values each image has; infinite where that is not known."""
         if self.stacked:
-            return np.stack(results)
-        ragged = np.empty(len(results), dtype=object)  # the form that cross_val_predict accepts
-        for index, result in enumerate(results):
-            ragged[index] = result
-        return ragged
+            return [self.items[0].size] * len(self.items)
+        sizes = (math.prod(getattr(item, "shape", [math.inf])) for item in self.items)
+        return [math.inf if math.isnan(size) else size for size in sizes]
+
+    def blank_results(self, layout: Layout, output: Output) -> NDArray[Any]:
+        """An array with a place for each image's result."""
+        if not self.stacked:
+            return np.empty(len(self.items), dtype=object)  # which cross_val_predict accepts
+        shape = layout.check(self.items[0].shape, self.name(0))
+        return np.empty((len(self.items), *shape), DTYPES[output])
 
 
 def as_batch(collection: Collection, array_ndim: int | None, noun: str = "images") -> Batch:

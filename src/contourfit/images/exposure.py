@@ -73,11 +73,10 @@ def grid_indices(size: int, ndim: int) -> NDArray[np.intp]:
 
 def measure_exposure(planes: Floats, valid: Mask | None) -> Exposure:
     """Measure (channels, *shape) planes. Blocks that leave the region are passed over."""
-    shape = planes.shape[1:]
-    volume = (1, *shape)[-3:]
-    measured = core.measure(
-        np.ascontiguousarray(planes).reshape(-1, *volume),
-        None if valid is None else np.ascontiguousarray(valid).view(np.uint8).reshape(volume),
-        [grid_indices(size, len(shape)) for size in shape],
-    )
-    return Exposure(*measured)
+    inside = None if valid is None else np.ascontiguousarray(valid)
+    return Exposure(*_gauge(planes.shape[1:]).measure(np.ascontiguousarray(planes), inside))
+
+
+@lru_cache(maxsize=1024)
+def _gauge(shape: tuple[int, ...]) -> core.Gauge:
+    return core.Gauge(shape, [grid_indices(size, len(shape)) for size in shape])

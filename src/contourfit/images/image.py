@@ -21,6 +21,7 @@ UNLABELLED = -1
 BACKGROUND_SEED = 1  #: seeds below this are unmarked, and seeds above it are objects
 
 _MAX_ANISOTROPY = 10_000
+_SMALL = 1 << 17  # values, for which sharing a conversion out costs more than it does
 
 Box = tuple[slice, ...]
 
@@ -77,7 +78,7 @@ class Image:
     def ranges(self, n_threads: int = 1) -> list[tuple[float, float]]:
         """Each plane's least and greatest value, which are found once."""
         if not self._ranges:
-            self._ranges[:] = [extremes(plane.ravel(), n_threads) for plane in self.planes]
+            self._ranges[:] = extremes(self.planes, n_threads)
         return self._ranges
 
     def crop(self, box: Box) -> Image:
@@ -176,6 +177,8 @@ def image_of(
 
 def _converted(channels: NDArray[Any], valid: Mask | None, n_threads: int) -> Floats:
     """A C-contiguous float32 copy, with 0 outside `valid`."""
+    if valid is None and channels.size <= _SMALL and channels.itemsize <= 4:
+        return channels.astype(np.float32, order="C")
     planes = empty(channels.shape, np.float32)
 
     def convert(rows: slice) -> None:

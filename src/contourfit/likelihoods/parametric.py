@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special, stats
 
-from contourfit._core import quadratic
-from contourfit._typing import Floats, Reals
+from contourfit._core.quadratic import Quadratic
+from contourfit._typing import Floats
 from contourfit.images.collection import TrainingSet
 from contourfit.images.folds import Folds
 from contourfit.images.image import Image
@@ -24,20 +23,6 @@ from contourfit.likelihoods.base import (
 
 #: No class is narrower than this share of the pooled variance, so a constant one still works.
 _VARIANCE_FLOOR = 1e-6
-
-
-class _Quadratic(NamedTuple):
-    """x · square · x + linear · x + constant, for x = (channels - origin) / units."""
-
-    origin: Reals
-    units: Reals
-    square: Reals
-    linear: Reals
-    constant: float
-
-    def costs(self, image: Image, n_threads: int) -> Floats:
-        channels = image.planes.reshape(image.n_channels, -1)
-        return quadratic.evaluate(channels, *self, LARGEST_COST, n_threads).reshape(image.shape)
 
 
 class Gaussian(BaseLikelihood):
@@ -65,10 +50,9 @@ class Gaussian(BaseLikelihood):
             self.covariances_[:] = np.average(self.covariances_, axis=0, weights=counts)
 
     def _cost(self, image: Image, n_threads: int) -> Floats:
-        parameters = (
-            np.asarray(each, float).tobytes() for each in (self.means_, self.covariances_)
-        )
-        return _log_ratio_of_normals(*parameters).costs(image, n_threads)
+        means, covariances = np.asarray(self.means_, float), np.asarray(self.covariances_, float)
+        log_ratio = _log_ratio_of_normals(means.tobytes(), covariances.tobytes())
+        return log_ratio.evaluate(image.planes, n_threads)
 
 
 class PoissonGaussian(BaseLikelihood):
@@ -104,9 +88,8 @@ class PoissonGaussian(BaseLikelihood):
         background, objects = (self.means_ + self.shift_) / self.gain_
         slopes, square = -np.log(objects / background), np.zeros((len(objects),) * 2)
         constant = np.sum(objects - background + slopes * background)
-        return _Quadratic(self.means_[0], self.gain_, square, slopes, constant).costs(
-            image, n_threads
-        )
+        line = Quadratic(self.means_[0], self.gain_, square, slopes, constant, LARGEST_COST)
+        return line.evaluate(image.planes, n_threads)
 
 
 class Gamma(BaseLikelihood):
@@ -144,7 +127,7 @@ class Gamma(BaseLikelihood):
 
 
 @lru_cache(maxsize=16)  # it takes longer than a small image does
-def _log_ratio_of_normals(mean_bytes: bytes, covariance_bytes: bytes) -> _Quadratic:
+def _log_ratio_of_normals(mean_bytes: bytes, covariance_bytes: bytes) -> Quadratic:
     """In units of the classes' spread, so that the coefficients are moderate."""
     means = np.frombuffer(mean_bytes).reshape(2, -1)
     covariances = np.frombuffer(covariance_bytes).reshape(2, -1, means.shape[1])
@@ -154,7 +137,7 @@ def _log_ratio_of_normals(mean_bytes: bytes, covariance_bytes: bytes) -> _Quadra
     precisions = np.linalg.inv(covariances)
     square, linear = (precisions[1] - precisions[0]) / 2, -precisions[1] @ shift
     constant = (np.diff(np.linalg.slogdet(covariances)[1])[0] - linear @ shift) / 2
-    return _Quadratic(means[0], units, square, linear, constant)
+    return Quadratic(means[0], units, square, linear, constant, LARGEST_COST)
 
 
 def _check_not_negative(image: Image) -> None:

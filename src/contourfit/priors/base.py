@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
-from contourfit._typing import Floats, Labels
+from contourfit._typing import Floats, Labels, Mask
 from contourfit.images.folds import Folds
 from contourfit.images.image import Image, as_pixel_values
 from contourfit.priors.pacing import solve_paced
-from contourfit.solver import Solution
+from contourfit.solver import Solution, solve_small, warn_if_unconverged
 
 
 @runtime_checkable
@@ -36,6 +36,9 @@ class BasePrior(BaseEstimator, ABC):
     They are not `Prior`s: a penalty on the whole area cannot be written as `terms`.
     """
 
+    #: Whether `_local_terms` is all of it, with the same weight for every image.
+    _is_local = False
+
     @abstractmethod
     def _fit(self, folds: Folds, costs: list[Floats], n_threads: int) -> Self:
         """Learn from each window's held-out costs."""
@@ -45,7 +48,7 @@ class BasePrior(BaseEstimator, ABC):
         """See `solve_under`. The options are those of `solver.solve`."""
 
     @abstractmethod
-    def _local_terms(self, cost: Floats) -> tuple[Floats, float]:
+    def _local_terms(self, cost: Floats, n_threads: int = 1) -> tuple[Floats, float]:
         """See `local_terms`."""
 
 
@@ -65,6 +68,25 @@ def solve_under(prior: Any, image: Image, cost: Floats, **options: Any) -> tuple
         return prior._solve(cost, **options)
     cost, weight = local_terms(prior, image, cost)
     return solve_paced(cost, weight, **options), cost
+
+
+def masks_under(
+    prior: Any, pairs: list[tuple[Image, Floats]], **options: Any
+) -> list[tuple[Image, Mask, Floats]]:
+    """`solve_under` for one image or a few small ones, with a warning for any unconverged."""
+    if len(pairs) > 1 and getattr(prior, "_is_local", False):
+        images = [image for image, _ in pairs]
+        costs, weights = zip(*(prior._local_terms(cost) for _, cost in pairs), strict=True)
+        valids, names = [x.valid for x in images], [x.name for x in images]
+        options |= {"spacing": images[0].spacing, "valids": valids, "names": names}
+        masks = solve_small(list(costs), weights[0], **options)
+        return list(zip(images, masks, costs, strict=True))
+    solved = []
+    for image, cost in pairs:
+        solution, cost = solve_under(prior, image, cost, **options)
+        warn_if_unconverged(solution, image.name)
+        solved.append((image, solution.mask, cost))
+    return solved
 
 
 def local_terms(prior: Any, image: Image, cost: Floats) -> tuple[Floats, float | Floats]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from contourfit._core.blocks import add_to
 from contourfit._core.threads import map_threads
 from contourfit._parameters import check_number
 from contourfit._typing import Floats, Labels, Mask, Spacing
@@ -49,6 +50,8 @@ class Calibrated(BasePrior):
         The values in use. The weight is in the units of `spacing`.
     """
 
+    _is_local = True
+
     def __init__(
         self, *, boundary_weight: float | None = None, area_offset: float | None = None
     ) -> None:
@@ -87,12 +90,11 @@ class Calibrated(BasePrior):
         return self
 
     def _solve(self, cost: Floats, **options: Any) -> tuple[Solution, Floats]:
-        cost, weight = self._local_terms(cost)
+        cost, weight = self._local_terms(cost, options["n_threads"])
         return solve_paced(cost, weight, **options), cost
 
-    def _local_terms(self, cost: Floats) -> tuple[Floats, float]:
-        if self.area_offset_:
-            cost += np.float32(self.area_offset_)
+    def _local_terms(self, cost: Floats, n_threads: int = 1) -> tuple[Floats, float]:
+        add_to(cost, self.area_offset_, n_threads)
         return cost, self.boundary_weight_
 
 

@@ -69,7 +69,7 @@ class Laplace(BasePrior):
         options["spacing"], area, outline = self._terms(options["spacing"], count)
         return solve_with_penalties(cost, area, outline, **options), cost
 
-    def _local_terms(self, cost: Floats) -> tuple[Floats, float]:
+    def _local_terms(self, cost: Floats, n_threads: int = 1) -> tuple[Floats, float]:
         return cost, 0.0
 
     def _terms(self, spacing: Spacing, count: int) -> tuple[Spacing, Penalty, Penalty]:

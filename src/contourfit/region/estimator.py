@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from contourfit._core.threads import thread_count
 from contourfit._parameters import check_number
-from contourfit._typing import Callback, Floats, Labels
+from contourfit._typing import Callback, Floats, Labels, Mask, Output
 from contourfit.base import ContourEstimator
 from contourfit.images.collection import Collection
 from contourfit.images.folds import make_folds
 from contourfit.images.image import Image, as_seeds
 from contourfit.likelihoods.foreign import image_cost
-from contourfit.priors.base import solve_under
+from contourfit.priors.base import masks_under, solve_under
 from contourfit.region.instances import Splitter
 from contourfit.region.probability import fit_probability, probability
 from contourfit.region.selection import resolve_likelihood, resolve_prior, select
 from contourfit.region.unsupervised import guess_masks
 from contourfit.segmentation import Segmentation
-from contourfit.solver import DEFAULT_MAX_ITER, DEFAULT_TOL, Solution, warn_if_unconverged
-
-Output = Literal["mask", "labels", "probability"]
+from contourfit.solver import DEFAULT_MAX_ITER, DEFAULT_TOL, warn_if_unconverged
 
 
 class ProbabilisticContour(ContourEstimator):
@@ -155,10 +154,6 @@ class ProbabilisticContour(ContourEstimator):
         """
         return self._predict("mask", images)
 
-    def predict_labels(self, images: Collection) -> NDArray[Any]:
-        """Return one label image per image, with an integer for each object; see `predict`."""
-        return self._predict("labels", images)
-
     def predict_proba(self, images: Collection) -> NDArray[Any]:
         """Return each pixel's probability of being object, as float32; see `predict`."""
         return self._predict("probability", images)
@@ -168,13 +163,21 @@ class ProbabilisticContour(ContourEstimator):
 
         return tiling.predict(self, output, images)
 
-    def _predict_at_once(self, output: Output, image: Image, n_threads: int) -> NDArray[Any]:
+    def _predict_group(
+        self, output: Output, images: Iterable[Image], n_threads: int
+    ) -> list[NDArray[Any]]:
+        pairs = [(image, image_cost(self.likelihood_, image, n_threads)) for image in images]
+        solved = masks_under(self.prior_, pairs, n_threads=n_threads, **self._stopping_rule())
+        return [self._output(output, *each, n_threads) for each in solved]
+
+    def _output(
+        self, output: Output, image: Image, mask: Mask, cost: Floats, n_threads: int
+    ) -> NDArray[Any]:
         if output == "labels":
-            return self._segment(image, n_threads).labels
-        solution, cost = self._solve(image, n_threads)
-        if output == "mask":
-            return solution.mask
-        return probability(self.probability_coefficients_, image, cost, solution.mask, n_threads)
+            return self.splitter_.labels(image, mask, cost, None, n_threads)
+        if output == "probability":
+            return probability(self.probability_coefficients_, image, cost, mask, n_threads)
+        return mask
 
     def _segment(
         self,
@@ -183,16 +186,12 @@ class ProbabilisticContour(ContourEstimator):
         seeds: Labels | None = None,
         callback: Callback | None = None,
     ) -> Segmentation:
-        solution, cost = self._solve(image, n_threads, seeds=seeds, callback=callback)
-        split = partial(self.splitter_.labels, image, solution.mask, cost, seeds, n_threads)
-        return Segmentation.from_solution(solution, cost, image.spacing, split)
-
-    def _solve(self, image: Image, n_threads: int, **options: Any) -> tuple[Solution, Floats]:
-        options |= self._stopping_rule()
+        options = {"seeds": seeds, "callback": callback, **self._stopping_rule()}
         cost = image_cost(self.likelihood_, image, n_threads)
         solution, cost = solve_under(self.prior_, image, cost, n_threads=n_threads, **options)
         warn_if_unconverged(solution, image.name)
-        return solution, cost
+        split = partial(self.splitter_.labels, image, solution.mask, cost, seeds, n_threads)
+        return Segmentation.from_solution(solution, cost, image.spacing, split)
 
     def _stopping_rule(self) -> dict[str, Any]:
         check_number(self.tol, "tol", 0)

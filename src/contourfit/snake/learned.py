@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from contourfit._core.blocks import add_to
 from contourfit._core.density import edge_kernels
 from contourfit._core.steps import free_points
 from contourfit._typing import Floats
@@ -44,8 +45,7 @@ class CostEdgeMap:
 
     def edges_of(self, cost: Floats, image: Image, n_threads: int, *, one: bool) -> Edges:
         """`edges`, for an image's costs, which it overwrites."""
-        if self.area_offset:
-            cost += np.float32(self.area_offset)
+        add_to(cost, self.area_offset, n_threads)
         mask = solve(
             cost,
             self.boundary_weight,

@@ -18,7 +18,7 @@ def mixed_planes(image: Image, mixing: Reals) -> Floats:
     """Mixtures of the repaired planes, which are first scaled to run from 0 to 1."""
     planes = repaired_planes(image)
     flat = planes.reshape(len(planes), -1)
-    return channels.mixed(flat, mixing, *extremes(flat.ravel())).reshape(-1, *image.shape)
+    return channels.mixed(flat, mixing, *extremes(flat[None])[0]).reshape(-1, *image.shape)
 
 
 def repaired_planes(image: Image) -> Floats:

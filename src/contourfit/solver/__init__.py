@@ -8,6 +8,7 @@ from contourfit.solver.total_variation import (
     Solution,
     perimeter,
     solve,
+    solve_small,
     warn_if_unconverged,
 )
 
@@ -18,6 +19,7 @@ __all__ = [
     "Solution",
     "perimeter",
     "solve",
+    "solve_small",
     "solve_with_penalties",
     "warn_if_unconverged",
 ]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from contourfit._core.primal_dual import solve_arrays
+from contourfit._core.primal_dual import solve_arrays, solve_together
 from contourfit._typing import Callback, Floats, Labels, Mask, Spacing
 
 DEFAULT_TOL = 0.03
@@ -80,6 +81,36 @@ def solve(
     return Solution(energy=energy, **result)
 
 
+def solve_small(
+    costs: list[Floats],
+    weight: float,
+    *,
+    spacing: Spacing,
+    valids: list[Mask | None],
+    names: Sequence[str],
+    tol: float,
+    max_iter: int,
+    n_threads: int,
+) -> list[Mask]:
+    """The masks that `solve` gives each of the costs, with a warning for any unconverged.
+
+    One call of the core serves all, so that other threads have the GIL for long.
+    """
+    masks, results = solve_together(
+        costs,
+        weight,
+        spacing=spacing,
+        valids=valids,
+        tol=tol,
+        max_iter=min(max_iter, sys.maxsize),
+        n_threads=n_threads,
+    )
+    for name, result in zip(names, results, strict=True):
+        if not result["converged"]:
+            _warn(name, result["n_iter"], result["gap"])
+    return masks
+
+
 def perimeter(field: Floats | Mask, spacing: Spacing, valid: Mask | None = None) -> float:
     """P(u) as the energy measures it, which leaves out the frame and the rim of `valid`."""
     start = np.ascontiguousarray(field, np.float32)
@@ -88,13 +119,16 @@ def perimeter(field: Floats | Mask, spacing: Spacing, valid: Mask | None = None)
 
 def warn_if_unconverged(solution: Solution, name: str = "the image") -> None:
     """Warn if the solver ran out of iterations. A cancelled call is no surprise to its caller."""
-    if solution.converged or solution.cancelled:
-        return
+    if not (solution.converged or solution.cancelled):
+        _warn(name, solution.n_iter, solution.gap)
+
+
+def _warn(name: str, n_iter: int, gap: float) -> None:
     from sklearn.exceptions import ConvergenceWarning  # slow to import, and rarely needed
 
     warnings.warn(
-        f"the solver did not converge on {name} in {solution.n_iter} iterations: the duality gap "
-        f"is still {solution.gap:.3g}. Raise max_iter or tol.",
+        f"the solver did not converge on {name} in {n_iter} iterations: the duality gap "
+        f"is still {gap:.3g}. Raise max_iter or tol.",
         ConvergenceWarning,
-        stacklevel=3,
+        stacklevel=4,
     )

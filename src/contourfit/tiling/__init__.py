@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import math
 import sys
-from functools import partial
 from typing import Any
 
 from contourfit._core.threads import thread_count
-from contourfit.images.collection import as_batch
+from contourfit._typing import Output
+from contourfit.images.collection import Batch, as_batch
 from contourfit.images.image import as_real_array
-from contourfit.region.estimator import Output, ProbabilisticContour
+from contourfit.region.estimator import ProbabilisticContour
 from contourfit.tiling.eager import predict_in_tiles
 from contourfit.tiling.steps import Steps
 
@@ -29,7 +29,11 @@ def is_lazy(values: object) -> bool:
 
 def predict(model: ProbabilisticContour, output: Output, images: Any) -> Any:
     """Return an output for each image: at once where possible, and lazily for Dask arrays."""
-    layout = model._layout()
+    if is_lazy(images):
+        from contourfit.tiling.lazy import predict_array
+
+        return predict_array(model, output, images)
+    layout, n_threads = model._layout(), thread_count(model.n_threads)
     most_values = MOST_PIXELS_AT_ONCE[layout.ndim] * layout.n_channels
 
     def is_large(item: object) -> bool:
@@ -40,20 +44,19 @@ def predict(model: ProbabilisticContour, output: Output, images: Any) -> Any:
             from contourfit.tiling.lazy import predict_image
 
             return predict_image(model, output, item, name)
-        n_threads = thread_count(model.n_threads)
         if is_large(item):
             array = as_real_array(item, name)
             return predict_in_tiles(Steps(model, output, array, name), array, n_threads)
-        return model._predict_at_once(output, model._parse(item, name=name), n_threads)
+        return model._predict_batch(output, Batch([item], bare=True, names=[name]), n_threads)
 
-    if is_lazy(images):
-        from contourfit.tiling.lazy import predict_array
-
-        return predict_array(model, output, images)
     batch = as_batch(images, layout.array_ndim)
-    if not any(is_lazy(item) or is_large(item) for item in batch.items):
-        whole = images if batch.bare or batch.stacked else batch.items  # an iterator is used up
-        return model._map(partial(model._predict_at_once, output), whole)
-    results = [of_one(item, batch.name(index)) for index, item in enumerate(batch.items)]
+    kinds = batch.items[:1] if batch.stacked else batch.items
+    if not any(is_lazy(item) or is_large(item) for item in kinds):
+        return model._predict_batch(output, batch, n_threads)
+    results = batch.blank_results(layout, output)
+    for index, item in enumerate(batch.items):
+        results[index] = of_one(item, batch.name(index))
+    if batch.bare:
+        return results[0]
     # `dask.compute` looks inside a list, but not inside an array of objects.
-    return results if any(map(is_lazy, results)) else batch.pack(results)
+    return list(results) if any(map(is_lazy, kinds)) else results

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from contourfit._core.threads import map_threads
+from contourfit.images.collection import DTYPES
 from contourfit.images.image import Box
 from contourfit.tiling.grid import Grid, Index
-from contourfit.tiling.steps import DTYPES, Steps
+from contourfit.tiling.steps import Steps
 
 
 def predict_in_tiles(steps: Steps, image: NDArray[Any], n_threads: int) -> NDArray[Any]:

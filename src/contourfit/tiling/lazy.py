@@ -14,13 +14,13 @@ import numpy as np
 from dask.task_spec import List, TaskRef
 from numpy.typing import NDArray
 
-from contourfit._typing import Labels
-from contourfit.images.collection import as_batch
+from contourfit._typing import Labels, Output
+from contourfit.images.collection import DTYPES, Batch, as_batch
 from contourfit.images.image import Box, as_real_array
-from contourfit.region.estimator import Output, ProbabilisticContour
+from contourfit.region.estimator import ProbabilisticContour
 from contourfit.tiling.graph import Graph
 from contourfit.tiling.grid import Grid, Index, lengths
-from contourfit.tiling.steps import DTYPES, Steps
+from contourfit.tiling.steps import Steps
 from contourfit.tiling.stitching import Packed, Summary
 
 _OPEN_SLABS = 2  # of tiles along the first axis, that may be under way at once
@@ -76,8 +76,8 @@ def _predict_stack(
 def _at_once(
     model: ProbabilisticContour, output: Output, images: NDArray[Any], names: NDArray[np.str_]
 ) -> NDArray[Any]:
-    parsed = (model._parse(x, name=name) for x, name in zip(images, names.tolist(), strict=True))
-    return np.stack([model._predict_at_once(output, image, 1) for image in parsed])
+    batch = Batch(list(images), stacked=True, names=names.tolist())
+    return model._predict_batch(output, batch, 1)
 
 
 def _in_tiles(steps: Steps, image: da.Array) -> da.Array:

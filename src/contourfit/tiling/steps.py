@@ -15,30 +15,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from contourfit._typing import Output
 from contourfit.images.exposure import Exposure, grid_indices
 from contourfit.images.image import Box, Image, Whole, as_image
 from contourfit.likelihoods.foreign import image_cost
 from contourfit.priors.base import local_terms
 from contourfit.priors.pacing import Problem, sample_spans
-from contourfit.region.estimator import Output, ProbabilisticContour
+from contourfit.region.estimator import ProbabilisticContour
 from contourfit.region.probability import probability
 from contourfit.tiling.agreement import Agreement
 from contourfit.tiling.grid import Grid, Index, cover, within
 from contourfit.tiling.margins import margins, periods
 from contourfit.tiling.stitching import Packed, Summary, find_basins, stitch
 
-DTYPES = {"mask": np.bool_, "probability": np.float32, "labels": np.int32}
-
 
 class Steps:
     """The plan for one image. It holds none of the image's pixels."""
 
     def __init__(self, model: ProbabilisticContour, output: Output, image: Any, name: str) -> None:
-        model._layout().check(image.shape, name)
+        self.shape = model._layout().check(image.shape, name)
         self.model = copy.copy(model)  # which a later `fit` cannot change
         self.output, self.name = output, name
         planes = self.channels_first(image)
-        self.shape = planes.shape[1:]
         chunks = getattr(planes, "chunksize", (1,) * planes.ndim)[1:]
         overlap = margins(model)
         self.tiles, self.crops = (
