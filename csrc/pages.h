@@ -34,27 +34,30 @@ static inline char *cf_map(size_t size)
     return wide + before;
 }
 
-/* Lets the system take these pages if it runs short, until they are next written. False if holding
- * them could still make another allocation fail, as under `ulimit -v`. */
-static inline int cf_offer(char *start, size_t size)
+/* False if holding unused pages could make another allocation fail, as under `ulimit -v`. */
+static inline int cf_may_hold(void)
 {
     struct rlimit addresses, data;
-    if (getrlimit(RLIMIT_AS, &addresses) || addresses.rlim_cur != RLIM_INFINITY ||
-        getrlimit(RLIMIT_DATA, &data) || data.rlim_cur != RLIM_INFINITY)
-        return 0;
+    return !getrlimit(RLIMIT_AS, &addresses) && addresses.rlim_cur == RLIM_INFINITY &&
+           !getrlimit(RLIMIT_DATA, &data) && data.rlim_cur == RLIM_INFINITY;
+}
+
+/* Lets the system take these pages if it runs short, until they are next written. */
+static inline void cf_offer(char *start, size_t size)
+{
 #ifdef MADV_FREE
     const size_t before = -(uintptr_t)start % CF_HUGE_PAGE; /* part of a huge page would split it */
     if (size >= before + CF_HUGE_PAGE)
         madvise(start + before, (size - before) / CF_HUGE_PAGE * CF_HUGE_PAGE, MADV_FREE);
 #endif
-    return 1;
 }
 
 #else
 
 static inline char *cf_map(size_t size) { return NULL; }
 static inline void cf_unmap(char *start, size_t size) {}
-static inline int cf_offer(char *start, size_t size) { return 0; }
+static inline int cf_may_hold(void) { return 0; }
+static inline void cf_offer(char *start, size_t size) {}
 
 #endif
 #endif

@@ -2,7 +2,7 @@
 
 The system clears every page that it hands out, which costs as much as a filter does and hardly
 gains from threads. So freed pages are kept as *spares*. They never raise the peak of this module's
-memory, the system may take them back, and the next garbage collection gives them up.
+memory, the system may take most of them back, and the next garbage collection gives them up.
 """
 
 cimport cython
@@ -17,11 +17,15 @@ cdef extern from "pages.h":
     enum: CF_GRAIN
     char *cf_map(size_t size)
     void cf_unmap(char *start, size_t size)
-    bint cf_offer(char *start, size_t size)
+    bint cf_may_hold()
+    void cf_offer(char *start, size_t size)
 
 cdef enum:
     MOST_SPARES = 64
     MOST_BYTES = 1 << 30  # of all spares together
+    # Spares beyond this are offered to the system. An offer interrupts every thread of the process
+    # for each huge page, which costs two threads 3% of an image's time.
+    UNOFFERED_BYTES = 1 << 27
 
 cdef struct Stretch:
     char *start
@@ -42,6 +46,14 @@ cdef Stretch remove_spare(int index) noexcept:
     return removed
 
 
+cdef size_t spare_bytes() noexcept:
+    cdef size_t total = 0
+    cdef int index
+    for index in range(n_spares):
+        total += spares[index].size
+    return total
+
+
 cdef void add_spare(Stretch new) noexcept:
     """Join it to the spares on either side, and keep as much as there is room for."""
     global n_spares
@@ -52,9 +64,7 @@ cdef void add_spare(Stretch new) noexcept:
             remove_spare(index)
         elif new.start + new.size == spares[index].start:
             new.size += remove_spare(index).size
-    cdef size_t room = MOST_BYTES * (n_spares < MOST_SPARES)
-    for index in range(n_spares):
-        room -= min(room, spares[index].size)
+    cdef size_t room = (MOST_BYTES - spare_bytes()) * (n_spares < MOST_SPARES)
     if new.size > room:
         cf_unmap(new.start + room, new.size - room)
     if room:
@@ -109,8 +119,10 @@ cdef class Block:
         PyBuffer_FillInfo(view, self, self.own.start, self.own.size, False, flags)
 
     def __dealloc__(self):
-        if self.own.start and cf_offer(self.own.start, self.own.size):
+        if self.own.start and cf_may_hold():
             with cython.critical_section(guard):
+                if spare_bytes() + self.own.size > UNOFFERED_BYTES:
+                    cf_offer(self.own.start, self.own.size)
                 add_spare(self.own)
             Watch()  # an earlier one may have been frozen
         elif self.own.start:

@@ -22,7 +22,7 @@ _SIDE_PER_THREAD = 16  # pixels
 #: Starting Python's threads takes milliseconds, so a batch of up to so many pixels runs in turn.
 #: A few images are large enough for the core's threads, which start far sooner.
 _BRIEF_BATCH, _BRIEF_FEW, _FEW = 1 << 18, 1 << 20, 4
-_GROUP_PIXELS = 1 << 16  # at most, so that a group stays in the cache
+_GROUP_PIXELS = 1 << 15  # at most, so that its Python is over before a waiting thread sleeps
 _GROUPS_PER_THREAD = 8  # at least, so that the threads finish together
 
 
