@@ -85,6 +85,26 @@ static void add_outputs(const float *parameters, ptrdiff_t n_inputs, const float
     }
 }
 
+CF_INLINE int any_in_doubt(const float *group)
+{
+    int in_doubt = 0;
+    CF_KEEP_LOOP
+    for (int i = 0; i < CF_PIXEL_MULTIPLE; i++)
+        in_doubt |= fabsf(group[i]) < SURE;
+    return in_doubt;
+}
+
+static cf_stretch find_doubt(const float *verdicts, ptrdiff_t length)
+{
+    ptrdiff_t first = 0, last = (length - 1) / CF_PIXEL_MULTIPLE * CF_PIXEL_MULTIPLE;
+    while (first <= last && !any_in_doubt(verdicts + first))
+        first += CF_PIXEL_MULTIPLE;
+    while (last > first && !any_in_doubt(verdicts + last))
+        last -= CF_PIXEL_MULTIPLE;
+    const ptrdiff_t stop = last + CF_PIXEL_MULTIPLE;
+    return (cf_stretch){first, stop < length ? stop : length};
+}
+
 static void evaluate(const float *networks, ptrdiff_t n_networks, ptrdiff_t n_inputs,
                      const float *inputs, ptrdiff_t stride, const float *verdicts,
                      float *restrict outputs, ptrdiff_t length)
@@ -95,11 +115,7 @@ static void evaluate(const float *networks, ptrdiff_t n_networks, ptrdiff_t n_in
         if (!verdicts)
             add_outputs(networks, n_inputs, inputs + start, stride, sums);
         memcpy(out, verdicts ? verdicts + start : sums, sizeof sums);
-        int in_doubt = 0;
-        CF_KEEP_LOOP
-        for (int i = 0; i < CF_PIXEL_MULTIPLE; i++)
-            in_doubt |= fabsf(out[i]) < SURE;
-        if (!in_doubt)
+        if (!any_in_doubt(out))
             continue;
         for (ptrdiff_t k = !verdicts; k < n_networks; k++)
             add_outputs(networks + k * network_size, n_inputs, inputs + start, stride, sums);
@@ -198,4 +214,4 @@ static void double_row(const float *restrict row, float *restrict out, ptrdiff_t
     out[2 * n_pairs] = row[n_pairs];
 }
 
-CF_DEFINE_KERNELS(cf_network) = {evaluate, gradient, adam_step, blend_rows, double_row};
+CF_DEFINE_KERNELS(cf_network) = {find_doubt, evaluate, gradient, adam_step, blend_rows, double_row};

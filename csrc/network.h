@@ -24,6 +24,12 @@ typedef struct {
 } cf_fixed_rows;
 
 typedef struct {
+    ptrdiff_t first, stop;
+} cf_stretch;
+
+typedef struct {
+    /* From the first to the last group with a verdict that is not sure; empty if there is none. */
+    cf_stretch (*find_doubt)(const float *verdicts, ptrdiff_t length);
     /* The mean output of several networks for `length` pixels; input k is at inputs + k * stride.
      * Most pixels are plain, so a sure first verdict stands, and groups of such pixels are passed
      * over. The first verdicts are an earlier stage's, or if that is NULL the first network's. */

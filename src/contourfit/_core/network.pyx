@@ -12,7 +12,10 @@ cdef extern from "network.h" nogil:
     enum: CF_UNITS, CF_BATCH, CF_INPUT_MULTIPLE
     ctypedef struct cf_fixed_rows:
         pass
+    ctypedef struct cf_stretch:
+        Py_ssize_t first, stop
     ctypedef struct cf_network:
+        cf_stretch (*find_doubt)(const float *, Py_ssize_t) noexcept nogil
         void (*evaluate)(
             const float *, Py_ssize_t, Py_ssize_t, const float *, Py_ssize_t, const float *,
             float *, Py_ssize_t,
@@ -114,6 +117,28 @@ cdef void read_run(
         kernels.double_row(values, target, ((length - 1) >> left) + 1)
 
 
+cdef void read_inputs(
+    const Inputs *inputs, Py_ssize_t row, Py_ssize_t start, Py_ssize_t length, float *runs,
+    float *scratch,
+) noexcept nogil:
+    """Interpolate the inputs along part of a row, but for its ends where the verdict is sure."""
+    cdef Py_ssize_t k, first, depth = row // inputs.shape[1], height = row % inputs.shape[1]
+    cdef cf_stretch needed = cf_stretch(0, length)
+    if inputs.verdict >= 0:
+        verdicts = runs + inputs.verdict * STRIDE
+        read_run(&inputs.planes[inputs.verdict], depth, height, start, length, verdicts, scratch)
+        needed = kernels.find_doubt(verdicts, length)
+        if needed.first >= needed.stop:
+            return
+    for k in range(inputs.count):
+        if k != inputs.verdict:
+            first = needed.first >> inputs.planes[k].halvings[2] << inputs.planes[k].halvings[2]
+            read_run(
+                &inputs.planes[k], depth, height, start + first, needed.stop - first,
+                runs + k * STRIDE + first, scratch,
+            )
+
+
 cdef bint evaluate_rows(
     const Inputs *inputs, const float *networks, Py_ssize_t n_networks, float *out,
     Py_ssize_t first, Py_ssize_t stop,
@@ -126,15 +151,11 @@ cdef bint evaluate_rows(
     cdef float *scratch = outputs + STRIDE
     cdef float *runs = scratch + 3 * STRIDE
     cdef Py_ssize_t width = inputs.shape[2], pixel = first * width, end = stop * width
-    cdef Py_ssize_t k, row, start, length, depth, height, filled = 0
+    cdef Py_ssize_t start, length, filled = 0
     while pixel < end:
-        row, start = pixel // width, pixel % width
-        depth, height = row // inputs.shape[1], row % inputs.shape[1]
+        start = pixel % width
         length = min(<Py_ssize_t>RUN, width - start)
-        for k in range(inputs.count):
-            read_run(
-                &inputs.planes[k], depth, height, start, length, runs + k * STRIDE + filled, scratch
-            )
+        read_inputs(inputs, pixel // width, start, length, runs + filled, scratch)
         pixel, filled = pixel + length, filled + length
         if filled + width <= RUN and pixel < end:
             continue  # short rows share a run
