@@ -1,4 +1,8 @@
 from contourfit._core.arena cimport Arena
+from contourfit._core.parallel cimport cf_share, cf_task
+
+cdef enum:
+    POINTS_PER_THREAD = 2048  # at least; enough to outweigh waking it
 
 cdef struct Point:
     double row, col
@@ -19,6 +23,12 @@ cdef inline Py_ssize_t n_points(const Polygons *curves) noexcept nogil:
     return curves.bounds[curves.count]
 
 
+cdef inline void share_curves(
+    cf_task task, void *job, const Polygons *curves, int n_threads
+) noexcept nogil:
+    cf_share(task, job, curves.count, 1, min(n_threads, n_points(curves) // POINTS_PER_THREAD))
+
+
 cdef Polygons borrow(
     const double[:, ::1] points, const Py_ssize_t[::1] bounds, bint closed
 ) except *
@@ -26,9 +36,11 @@ cdef object points_of(const Polygons *curves)
 cdef object bounds_of(const Polygons *curves)
 
 # These leave the old points as they were, and take new ones from the arena.
-cdef int resample(Polygons *curves, Arena arena) except -1 nogil
+cdef int resample(Polygons *curves, Arena arena, int n_threads) except -1 nogil
 cdef int smooth(
     Polygons *curves, const double *weights, const double *tensions, double stiffness, Arena arena,
     int n_threads,
 ) except -1 nogil
-cdef Point *find_normals(const Polygons *curves, Point spacing, Arena arena) except NULL nogil
+cdef Point *find_normals(
+    const Polygons *curves, Point spacing, Arena arena, int n_threads
+) except NULL nogil

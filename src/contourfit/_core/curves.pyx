@@ -3,13 +3,9 @@
 from libc.math cimport rint, sqrt
 
 from contourfit._core.arena cimport copied
-from contourfit._core.parallel cimport cf_share
 from contourfit._core.raising cimport refuse
 
 import numpy as np
-
-cdef enum:
-    POINTS_PER_THREAD = 1024  # at least; enough to outweigh waking it
 
 
 cdef Polygons borrow(
@@ -87,27 +83,56 @@ cdef void walk_evenly(
         ahead += step
 
 
-cdef int resample(Polygons *curves, Arena arena) except -1 nogil:
+cdef struct Resampling:
+    Polygons old
+    Polygons *new
+    double *lengths
+
+
+cdef inline Py_ssize_t count_steps(double total) noexcept nogil:
+    return max(<Py_ssize_t>rint(total), 4)
+
+
+cdef Py_ssize_t measure_curves(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Resampling *job = <Resampling *>context
+    cdef Py_ssize_t k
+    for k in range(first, stop):
+        job.lengths[k] = curve_length(&job.old, k, Point(1, 1))
+    return 0
+
+
+cdef Py_ssize_t walk_curves(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Resampling *job = <Resampling *>context
+    cdef Polygons old = job.old, new = job.new[0]
+    cdef Py_ssize_t k
+    for k in range(first, stop):
+        walk_evenly(
+            old.points + old.bounds[k], old.bounds[k + 1] - old.bounds[k], old.closed,
+            job.lengths[k] / count_steps(job.lengths[k]),
+            new.points + new.bounds[k], new.bounds[k + 1] - new.bounds[k],
+        )
+    return 0
+
+
+cdef int resample(Polygons *curves, Arena arena, int n_threads) except -1 nogil:
     """Give the curves even steps of about a pixel."""
-    cdef Polygons old = curves[0]
-    cdef double *steps = <double *>arena.take(old.count, sizeof(double))
-    cdef double total, allowance = (1 << 20) + 16 * n_points(&old)
-    cdef Py_ssize_t k, n_steps
-    curves.bounds = <Py_ssize_t *>arena.zeros(old.count + 1, sizeof(Py_ssize_t))
-    for k in range(old.count):
-        total = curve_length(&old, k, Point(1, 1))
-        allowance -= total
+    cdef double *lengths = <double *>arena.take(curves.count, sizeof(double))
+    cdef Resampling job = Resampling(curves[0], curves, lengths)
+    cdef double allowance = (1 << 20) + 16 * n_points(curves)
+    cdef Py_ssize_t k
+    share_curves(measure_curves, &job, curves, n_threads)
+    curves.bounds = <Py_ssize_t *>arena.zeros(curves.count + 1, sizeof(Py_ssize_t))
+    for k in range(curves.count):
+        allowance -= lengths[k]
         if not allowance > 0:  # NaN too
             refuse("a curve is over a million pixels long, or the model is damaged")
-        n_steps = max(<Py_ssize_t>rint(total), 4)
-        steps[k] = total / n_steps
-        curves.bounds[k + 1] = curves.bounds[k] + n_steps + (not old.closed)
+        curves.bounds[k + 1] = curves.bounds[k] + count_steps(lengths[k]) + (not curves.closed)
     curves.points = <Point *>arena.take(n_points(curves), sizeof(Point))
-    for k in range(old.count):
-        walk_evenly(
-            old.points + old.bounds[k], old.bounds[k + 1] - old.bounds[k], old.closed, steps[k],
-            curves.points + curves.bounds[k], curves.bounds[k + 1] - curves.bounds[k],
-        )
+    share_curves(walk_curves, &job, curves, n_threads)
     return 0
 
 
@@ -115,17 +140,25 @@ def resampled(points, bounds, bint closed):
     """Return the points and bounds of the same curves, with even steps of about a pixel."""
     cdef Polygons curves = borrow(points, bounds, closed)
     cdef Arena arena = Arena()
-    resample(&curves, arena)
+    resample(&curves, arena, 1)
     return points_of(&curves), bounds_of(&curves)
 
 
-cdef Point *find_normals(const Polygons *curves, Point spacing, Arena arena) except NULL nogil:
-    """The steps that move each point out of its object by one unit; 0 where it has no direction."""
-    cdef Point *out = <Point *>arena.take(n_points(curves), sizeof(Point))
-    cdef Point before, after
+cdef struct Normals:
+    const Polygons *curves
+    Point spacing
+    Point *out
+
+
+cdef Py_ssize_t write_normals(
+    void *context, Py_ssize_t start, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Normals *job = <Normals *>context
+    cdef Polygons curves = job.curves[0]
+    cdef Point before, after, spacing = job.spacing
     cdef Py_ssize_t k, i, first, n
     cdef double down, right, scale
-    for k in range(curves.count):
+    for k in range(start, stop):
         first, n = curves.bounds[k], curves.bounds[k + 1] - curves.bounds[k]
         for i in range(n):
             before = curves.points[first + vertex(i - 1, n, curves.closed)]
@@ -133,7 +166,17 @@ cdef Point *find_normals(const Polygons *curves, Point spacing, Arena arena) exc
             down = (after.col - before.col) / spacing.row
             right = (before.row - after.row) / spacing.col
             scale = 1 / max(length(down, right), 1e-100)
-            out[first + i] = Point(scale * down / spacing.row, scale * right / spacing.col)
+            job.out[first + i] = Point(scale * down / spacing.row, scale * right / spacing.col)
+    return 0
+
+
+cdef Point *find_normals(
+    const Polygons *curves, Point spacing, Arena arena, int n_threads
+) except NULL nogil:
+    """The steps that move each point out of its object by one unit; 0 where it has no direction."""
+    cdef Point *out = <Point *>arena.take(n_points(curves), sizeof(Point))
+    cdef Normals job = Normals(curves, spacing, out)
+    share_curves(write_normals, &job, curves, n_threads)
     return out
 
 
@@ -141,7 +184,7 @@ def normals(points, bounds, bint closed, spacing):
     """Return the steps, in pixels, that move each point outwards by one unit of `spacing`."""
     cdef Polygons curves = borrow(points, bounds, closed)
     cdef Arena arena = Arena()
-    curves.points = find_normals(&curves, Point(spacing[0], spacing[1]), arena)
+    curves.points = find_normals(&curves, Point(spacing[0], spacing[1]), arena, 1)
     return points_of(&curves)
 
 
@@ -220,10 +263,10 @@ cdef int smooth(
         wrap = <Py_ssize_t>(40 + 10 * sqrt(sqrt(clip(stiffness, 0, 1e12))))
     for k in range(curves.count):
         room = max(room, curves.bounds[k + 1] - curves.bounds[k] + 2 * wrap)
-    n_threads = max(1, min(n_threads, n_points(curves) // max(2 * room, POINTS_PER_THREAD)))
+    n_threads = max(1, min(n_threads, n_points(curves) // (2 * room)))
     cdef Pivot *pivots = <Pivot *>arena.take(n_threads * room, sizeof(Pivot))
     cdef Point *out = <Point *>arena.take(n_points(curves), sizeof(Point))
     cdef Smoothing job = Smoothing(curves[0], weights, tensions, stiffness, wrap, room, pivots, out)
-    cf_share(smooth_curves, &job, curves.count, 1, n_threads)
+    share_curves(smooth_curves, &job, curves, n_threads)
     curves.points = out
     return 0

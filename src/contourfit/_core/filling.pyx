@@ -110,7 +110,11 @@ def fill(shape, dtype, points, bounds, const int32_t[::1] owners, const int32_t[
     cdef Arena arena = Arena()
     cdef int64_t *order = <int64_t *>arena.take(curves.count, sizeof(int64_t))
     cdef int32_t *layer_owners = <int32_t *>arena.take(curves.count, sizeof(int32_t))
-    list_crossings(canvas, &curves, &ranks[0], &owners[0], order, layer_owners, crossings)
+    if n < BRIEF:
+        list_crossings(canvas, &curves, &ranks[0], &owners[0], order, layer_owners, crossings)
+    else:
+        with nogil:
+            list_crossings(canvas, &curves, &ranks[0], &owners[0], order, layer_owners, crossings)
     keys.sort()
     if canvas.height * canvas.width < BRIEF:
         paint(canvas, crossings, n, layer_owners)

@@ -7,9 +7,11 @@ from libc.math cimport exp, sqrt
 
 from contourfit._core.arena cimport Arena, copied
 from contourfit._core.curves cimport (
-    Point, Polygons, borrow, bounds_of, clip, find_normals, n_points, points_of, resample, smooth
+    POINTS_PER_THREAD, Point, Polygons, borrow, bounds_of, clip, find_normals, n_points, points_of,
+    resample, smooth,
 )
 from contourfit._core.density cimport KernelSum, Sum, sum_at_each
+from contourfit._core.parallel cimport cf_share
 
 import numpy as np
 
@@ -76,7 +78,7 @@ def approach(KernelSum ridges, points, bounds, bint closed, bint fixed_ends, sha
     cdef Arena arena = Arena()
     cdef Py_ssize_t i, n = n_points(&curves)
     cdef double *weights = filled(n, 1, arena)
-    cdef Point *moved = find_normals(&curves, PIXEL, arena)
+    cdef Point *moved = find_normals(&curves, PIXEL, arena, n_threads)
     cdef double total = 0, far
     with nogil:
         sums = sums_along(&curves, ridges, arena, n_threads)
@@ -89,7 +91,7 @@ def approach(KernelSum ridges, points, bounds, bint closed, bint fixed_ends, sha
         curves.points = moved
         smooth(&curves, weights, filled(n, 0, arena), APPROACH_STIFFNESS, arena, n_threads)
         keep_within(&curves, size)
-        resample(&curves, arena)
+        resample(&curves, arena, n_threads)
     return points_of(&curves), bounds_of(&curves), total / n
 
 
@@ -98,26 +100,47 @@ cdef struct Ridges:
     double floor, stiffness, blur, offset
 
 
+cdef struct Step:
+    Polygons *curves
+    const Ridges *ridges
+    bint fixed_ends
+    const Sum *sums
+    const Point *normals
+    double *weights
+    double *tensions
+
+
+cdef Py_ssize_t step_points(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cdef Step job = (<Step *>context)[0]
+    cdef Point *points = job.curves.points
+    cdef Py_ssize_t i
+    for i in range(first, stop):
+        share = support(job.sums[i], job.ridges.floor)
+        # Tension would draw a free end back along the curve.
+        job.tensions[i] = 1 - share if job.curves.closed else 0
+        if on_frame(points[i], job.ridges.size) or job.fixed_ends and is_end(job.curves, i):
+            job.weights[i] = PIN_WEIGHT
+        else:
+            points[i] = across(points[i], job.normals[i], job.sums[i], 1)
+            job.weights[i] = share + GAP_WEIGHT
+    return 0
+
+
 cdef int take_step(
     Polygons *curves, KernelSum samples, const Ridges *ridges, bint fixed_ends, Arena arena,
     int n_threads,
 ) except -1 nogil:
     """Move supported points onto the ridge, and span the gaps between them with a spline."""
-    resample(curves, arena)
-    cdef Py_ssize_t i, n = n_points(curves)
+    resample(curves, arena, n_threads)
+    cdef Py_ssize_t n = n_points(curves)
     cdef const Sum *sums = sums_along(curves, samples, arena, n_threads)
-    cdef const Point *normals = find_normals(curves, PIXEL, arena)
-    cdef double *weights = filled(n, PIN_WEIGHT, arena)
-    cdef double *tensions = filled(n, 0, arena)
-    cdef double share
-    for i in range(n):
-        share = support(sums[i], ridges.floor)
-        if curves.closed:  # tension would draw a free end back along the curve
-            tensions[i] = 1 - share
-        if not (on_frame(curves.points[i], ridges.size) or fixed_ends and is_end(curves, i)):
-            curves.points[i] = across(curves.points[i], normals[i], sums[i], 1)
-            weights[i] = share + GAP_WEIGHT
-    smooth(curves, weights, tensions, ridges.stiffness, arena, n_threads)
+    cdef const Point *normals = find_normals(curves, PIXEL, arena, n_threads)
+    cdef double *weights = <double *>arena.take(2 * n, sizeof(double))
+    cdef Step job = Step(curves, ridges, fixed_ends, sums, normals, weights, weights + n)
+    cf_share(step_points, &job, n, POINTS_PER_THREAD, n_threads)
+    smooth(curves, weights, job.tensions, ridges.stiffness, arena, n_threads)
     keep_within(curves, ridges.size)
     return 0
 
@@ -127,7 +150,7 @@ cdef int place(Polygons *curves, const Ridges *ridges, Arena arena, int n_thread
     cdef Py_ssize_t i, n = n_points(curves)
     cdef double tension = max(BEND_TENSION, ridges.blur), share = ridges.blur / 2 / tension
     cdef const Point *old = curves.points
-    cdef const Point *normals = find_normals(curves, ridges.spacing, arena)
+    cdef const Point *normals = find_normals(curves, ridges.spacing, arena, n_threads)
     smooth(curves, filled(n, 1, arena), filled(n, tension, arena), 0, arena, n_threads)
     cdef Point *new = curves.points
     for i in range(n):
@@ -157,7 +180,7 @@ def settle(
         for step in range(n_steps):
             take_step(&curves, samples, &ridges, fixed_ends, arena, n_threads)
             after[step] = curves
-        if closed:
+        if closed and (blur or offset):
             place(&curves, &ridges, arena, n_threads)
     steps = [(points_of(after + step), bounds_of(after + step)) for step in range(n_steps)]
     return steps, points_of(&curves)
@@ -178,13 +201,17 @@ def mean_support(KernelSum samples, points, bounds, shape, double floor, int n_t
     return total / max(count, 1)
 
 
-def free_points(points, bounds, shape):
+def free_points(points, bounds, shape, int n_threads):
     """Return points about a pixel apart along closed curves, where those are off the frame."""
     cdef Polygons curves = borrow(points, bounds, True)
     cdef Point size = Point(shape[0], shape[1])
     cdef Arena arena = Arena()
     cdef Py_ssize_t i, count = 0
-    resample(&curves, arena)
+    if n_points(&curves) < POINTS_PER_THREAD:
+        resample(&curves, arena, 1)
+    else:
+        with nogil:
+            resample(&curves, arena, n_threads)
     for i in range(n_points(&curves)):
         curves.points[count] = curves.points[i]
         count += not on_frame(curves.points[i], size)

@@ -10,7 +10,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int8_t, int32_t, uint8_t
 
 from contourfit._core.arena cimport Arena, copied
-from contourfit._core.curves cimport Point, Polygons, bounds_of, clip, points_of
+from contourfit._core.curves cimport Point, Polygons, bounds_of, clip, points_of, share_curves
 from contourfit._core.flow cimport Map
 from contourfit._core.parallel cimport cf_share
 
@@ -18,7 +18,6 @@ import numpy as np
 
 cdef enum:
     PIXELS_PER_THREAD = 1 << 16  # at least; enough to outweigh waking it
-    POINTS_PER_THREAD = 2048  # likewise
 
 cdef double MARGIN = 0.02  # keeps vertices off the pixel centres
 cdef Py_ssize_t SMOOTHING_REACH = 4  # vertices on each side
@@ -225,7 +224,7 @@ cdef int32_t *trace_all(
             owners[curves.count], curves.count = label, curves.count + 1
             curves.bounds[curves.count] = end
     cdef Placing job = Placing(cracks, cost, curves)
-    cf_share(place_vertices, &job, curves.count, 1, min(n_threads, end // POINTS_PER_THREAD))
+    share_curves(place_vertices, &job, curves, n_threads)
     return owners
 
 

@@ -57,7 +57,7 @@ class CostEdgeMap:
             outlines = central_outlines(mask, cost, image.spacing, n_threads, split=self.split)
         else:
             outlines = Curves.around(mask, cost, n_threads)
-        points = free_points(outlines.points, outlines.bounds, image.shape)
+        points = free_points(outlines.points, outlines.bounds, image.shape, n_threads)
         bandwidth = self.bandwidth or 1.0
         return Edges(
             image,
