@@ -7,6 +7,11 @@
 
 enum { CF_GRAIN = 1 << 16 /* bytes; a multiple of any page */, CF_HUGE_PAGE = 1 << 21 };
 
+typedef struct {
+    char *start;
+    size_t size;
+} cf_pages;
+
 /* AddressSanitizer guards only what malloc gives. */
 #if (defined(__linux__) || defined(__APPLE__)) && !defined(__SANITIZE_ADDRESS__)
 #include <sys/mman.h>
@@ -34,6 +39,39 @@ static inline char *cf_map(size_t size)
     return wide + before;
 }
 
+/* The whole huge pages among these. */
+static inline cf_pages cf_huge_part(cf_pages all)
+{
+    const size_t before = -(uintptr_t)all.start % CF_HUGE_PAGE;
+    if (all.size < before)
+        return (cf_pages){all.start, 0};
+    return (cf_pages){all.start + before, (all.size - before) / CF_HUGE_PAGE * CF_HUGE_PAGE};
+}
+
+/* Gives up `old`, but first moves its huge pages to the front of `*room`, which shrinks by them.
+ * They need no clearing. Each moves alone, since Linux moves only what lies in one mapping.
+ *
+ * False if a move failed. Any thread may then have mapped the page just before `*room`. */
+static inline int cf_recycle(cf_pages old, cf_pages *room)
+{
+    const cf_pages huge = cf_huge_part(old);
+    char *next = huge.start;
+    int ok = 1;
+#ifdef MREMAP_FIXED
+    static int may_move = 1;
+    while (may_move && next < huge.start + huge.size && room->size >= CF_HUGE_PAGE) {
+        const int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+        may_move = ok = mremap(next, CF_HUGE_PAGE, CF_HUGE_PAGE, flags, room->start) != MAP_FAILED;
+        next += ok * CF_HUGE_PAGE;
+        *room = (cf_pages){room->start + CF_HUGE_PAGE, room->size - CF_HUGE_PAGE};
+    }
+#endif
+    /* Where pages have left is no longer ours. */
+    cf_unmap(old.start, huge.start - old.start);
+    cf_unmap(next, old.start + old.size - next);
+    return ok;
+}
+
 /* False if holding unused pages could make another allocation fail, as under `ulimit -v`. */
 static inline int cf_may_hold(void)
 {
@@ -43,12 +81,11 @@ static inline int cf_may_hold(void)
 }
 
 /* Lets the system take these pages if it runs short, until they are next written. */
-static inline void cf_offer(char *start, size_t size)
+static inline void cf_offer(cf_pages all)
 {
 #ifdef MADV_FREE
-    const size_t before = -(uintptr_t)start % CF_HUGE_PAGE; /* part of a huge page would split it */
-    if (size >= before + CF_HUGE_PAGE)
-        madvise(start + before, (size - before) / CF_HUGE_PAGE * CF_HUGE_PAGE, MADV_FREE);
+    const cf_pages huge = cf_huge_part(all); /* part of a huge page would split it */
+    madvise(huge.start, huge.size, MADV_FREE);
 #endif
 }
 
@@ -56,8 +93,9 @@ static inline void cf_offer(char *start, size_t size)
 
 static inline char *cf_map(size_t size) { return NULL; }
 static inline void cf_unmap(char *start, size_t size) {}
+static inline int cf_recycle(cf_pages old, cf_pages *room) { return 1; }
 static inline int cf_may_hold(void) { return 0; }
-static inline void cf_offer(char *start, size_t size) {}
+static inline void cf_offer(cf_pages all) {}
 
 #endif
 #endif

@@ -43,6 +43,19 @@ def test_freed_pages_are_split_and_joined_again(no_collections):
     assert megabytes(24).ctypes.data == start
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux moves pages")
+@pytest.mark.unsanitized
+def test_scattered_spares_move_into_a_larger_array(no_collections):
+    megabytes(24)
+    first, kept, last = (megabytes(8) for _ in range(3))
+    first[:], kept[:], last[:] = 1, 2, 1
+    del first, last
+    larger = megabytes(20)
+    assert np.count_nonzero(larger == 1) == 16 * MEGABYTE
+    larger[:] = 3
+    assert (kept == 2).all()
+
+
 def test_a_view_keeps_its_pages(no_collections):
     view = megabytes(8)[2:4]
     view[:] = 7

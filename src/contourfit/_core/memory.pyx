@@ -14,11 +14,15 @@ from sys import maxsize
 import numpy as np
 
 cdef extern from "pages.h":
-    enum: CF_GRAIN
+    enum: CF_GRAIN, CF_HUGE_PAGE
+    ctypedef struct Stretch "cf_pages":
+        char *start
+        size_t size
     char *cf_map(size_t size)
     void cf_unmap(char *start, size_t size)
+    bint cf_recycle(Stretch old, Stretch *room)
     bint cf_may_hold()
-    void cf_offer(char *start, size_t size)
+    void cf_offer(Stretch all)
 
 cdef enum:
     MOST_SPARES = 64
@@ -26,10 +30,6 @@ cdef enum:
     # Spares beyond this are offered to the system. An offer interrupts every thread of the process
     # for each huge page, which costs two threads 3% of an image's time.
     UNOFFERED_BYTES = 1 << 27
-
-cdef struct Stretch:
-    char *start
-    size_t size
 
 # No Python runs while these change, so a collection cannot come between. The GIL or, in a build
 # without one, a critical section on `guard` keeps other threads out.
@@ -71,25 +71,27 @@ cdef void add_spare(Stretch new) noexcept:
         spares[n_spares], n_spares = Stretch(new.start, min(new.size, room)), n_spares + 1
 
 
-cdef void give_up(size_t size) noexcept:
-    """Return at least this many bytes of spares to the system, or all."""
-    while size and n_spares:
-        spare = remove_spare(0)
-        cf_unmap(spare.start, spare.size)
-        size -= min(size, spare.size)
+cdef Stretch gather(size_t size) noexcept:
+    """Make all spares one stretch of at least this size. Its start is NULL on failure."""
+    size = max(size, spare_bytes())
+    cdef Stretch whole = Stretch(cf_map(size), size)
+    cdef Stretch room = Stretch(whole.start, size if whole.start else 0)
+    while n_spares:
+        if not cf_recycle(remove_spare(0), &room):
+            cf_unmap(whole.start, room.start - whole.start - CF_HUGE_PAGE)
+            cf_unmap(room.start, room.size)
+            whole = room = Stretch(NULL, 0)
+    return whole
 
 
 cdef char *take(size_t size) noexcept:
-    """From the smallest spare that is large enough, or else new pages in place of spares."""
+    """From the smallest spare that is large enough, or else from all of them together."""
     cdef int index, best = -1
     for index in range(n_spares):
         if size <= spares[index].size and (best < 0 or spares[index].size < spares[best].size):
             best = index
-    if best < 0:
-        give_up(size)
-        return cf_map(size)
-    spare = remove_spare(best)
-    if size < spare.size:
+    spare = gather(size) if best < 0 else remove_spare(best)
+    if spare.start and size < spare.size:
         add_spare(Stretch(spare.start + size, spare.size - size))
     return spare.start
 
@@ -104,7 +106,9 @@ cdef class Watch:
 
     def __dealloc__(self):
         with cython.critical_section(guard):
-            give_up(<size_t>-1)
+            while n_spares:
+                spare = remove_spare(0)
+                cf_unmap(spare.start, spare.size)
 
 
 cdef class Block:
@@ -122,7 +126,7 @@ cdef class Block:
         if self.own.start and cf_may_hold():
             with cython.critical_section(guard):
                 if spare_bytes() + self.own.size > UNOFFERED_BYTES:
-                    cf_offer(self.own.start, self.own.size)
+                    cf_offer(self.own)
                 add_spare(self.own)
             Watch()  # an earlier one may have been frozen
         elif self.own.start:
