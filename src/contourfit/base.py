@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
-from contourfit._core.threads import in_groups, thread_count
+from contourfit._core.batches import in_groups
+from contourfit._core.threads import thread_count
 from contourfit._typing import Output
 from contourfit.images.collection import (
     Batch,

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import contourfit as cf
-from contourfit._core.blocks import in_blocks, pixelwise
-from contourfit._core.threads import map_images, map_threads
+from contourfit._core.batches import in_groups, map_images
+from contourfit._core.blocks import add_to, in_blocks, pixelwise
+from contourfit._core.threads import map_threads
 
 
 def test_fewer_items_than_threads_still_run_together():
@@ -28,6 +29,23 @@ def test_fewer_items_than_threads_still_run_together():
 )
 def test_items_that_are_left_over_get_the_idle_threads(count, n_threads, shares):
     assert map_threads(lambda *given: given, range(count), n_threads) == list(enumerate(shares))
+
+
+@pytest.mark.parametrize("size", [0, 1, 4096, 100_000, 1 << 20, np.inf])
+@pytest.mark.parametrize(("count", "n_threads"), [(1, 2), (3, 2), (7, 16), (1001, 1), (1001, 3)])
+def test_groups_cover_every_image_once_and_hold_only_small_ones(size, count, n_threads):
+    groups = []
+    in_groups(lambda group, _: groups.append(group), [size] + [1] * (count - 1), n_threads)
+    assert sorted(index for group in groups for index in group) == list(range(count))
+    assert (max(map(len, groups)) > 1) == (size <= 4096 and count > 1000)
+
+
+@pytest.mark.parametrize("size", [1, 4096, 300_007])
+def test_adding_in_place_is_numpys(size):
+    values = np.random.default_rng(0).random(size, np.float32)
+    expected = values + np.float32(0.1)
+    add_to(values, 0.1, 2)
+    np.testing.assert_array_equal(values, expected)
 
 
 @pytest.mark.parametrize("shape", [(5, 7), (700, 999), (3, 500, 600), (1_000_003,)])

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -251,3 +251,24 @@ def test_prediction_errors_are_named(model):
         model.predict(np.zeros((20, 30, 3)))
     with pytest.raises(ValueError, match="same units"):
         model.segment(IMAGE, spacing=1000)
+
+
+@pytest.mark.parametrize("method", ["predict", "predict_labels", "predict_proba"])
+@pytest.mark.parametrize("prior", [cf.priors.Calibrated(area_offset=0.7), "laplace"])
+def test_small_images_in_a_batch_give_what_each_gives_alone(nuclei, prior, method):
+    predict = getattr(gaussian(prior=prior, spacing=(1, 2)).fit(*nuclei), method)
+    image = nuclei[0][0]
+    crops = [image[k : k + 40 + k % 3, k : k + 50] for k in range(40)]
+    crops[5] = np.ma.masked_greater(crops[5], np.quantile(image, 0.9))
+    for batch in (crops, np.array(crops[::3] * 3)):
+        for found, crop in zip(predict(batch), batch, strict=True):
+            np.testing.assert_array_equal(found, predict(crop), strict=True)
+
+
+def test_a_batch_warns_of_each_small_image_that_did_not_converge(nuclei):
+    model = gaussian().fit(*nuclei).set_params(max_iter=1, tol=1e-9)
+    batch = np.full((40, 32, 32), np.median(nuclei[0][0]))
+    batch[[3, 38]] = nuclei[0][0][30:62, 30:62]
+    with pytest.warns(ConvergenceWarning) as caught:
+        model.predict(batch)
+    assert [str(each.message).split()[7] for each in caught] == ["3", "38"]

@@ -1,8 +1,7 @@
-"""How many threads to use, and how to share a batch among them."""
+"""How many threads to use, and how to share items among them."""
 
 from __future__ import annotations
 
-import math
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -17,13 +16,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _IMPORTING_PROCESS = os.getpid()
-
-_SIDE_PER_THREAD = 16  # pixels
-#: Starting Python's threads takes milliseconds, so a batch of up to so many pixels runs in turn.
-#: A few images are large enough for the core's threads, which start far sooner.
-_BRIEF_BATCH, _BRIEF_FEW, _FEW = 1 << 18, 1 << 20, 4
-_GROUP_PIXELS = 1 << 15  # at most, so that its Python is over before a waiting thread sleeps
-_GROUPS_PER_THREAD = 8  # at least, so that the threads finish together
 
 
 @cache
@@ -47,35 +39,6 @@ def thread_count(n_threads: int | None) -> int:
     if n_threads is None or n_threads == -1:
         n_threads = openmp_threads() or _usable_cores()
     return min(int(n_threads), _usable_cores())
-
-
-def in_groups(
-    function: Callable[[range, int], object], sizes: Sequence[float], n_threads: int
-) -> None:
-    """Call `function(indices, threads)` with ranges that cover images of these sizes.
-
-    Small images come in groups, and any other alone. An unknown size may be infinite.
-    """
-    count, largest = len(sizes), max(sizes)
-    # Python takes much of a small image's time, so many threads would slow each other.
-    n_threads = int(min(n_threads, max(math.sqrt(largest) / _SIDE_PER_THREAD, 1)))
-    most = _GROUP_PIXELS / max(largest, 1)
-    step = int(max(min(most, count / (_GROUPS_PER_THREAD * n_threads)), 1))
-    groups = [range(first, min(first + step, count)) for first in range(0, count, step)]
-    if sum(sizes) <= (_BRIEF_FEW if count <= _FEW else _BRIEF_BATCH):
-        for group in groups:
-            function(group, n_threads)
-    else:
-        map_images(function, groups, n_threads)
-
-
-def map_images(
-    function: Callable[[Item, int], Result], images: Sequence[Item], n_threads: int
-) -> list[Result]:
-    """`map_threads`, for images of any size. A few run in turn, so that one is in memory."""
-    if len(images) < n_threads:
-        return [function(image, n_threads) for image in images]
-    return map_threads(function, images, n_threads)
 
 
 def map_threads(

@@ -11,7 +11,8 @@ from typing import TypeVar
 import click
 from sklearn.exceptions import ConvergenceWarning
 
-from contourfit._core.threads import map_images, thread_count
+from contourfit._core.batches import map_images
+from contourfit._core.threads import thread_count
 from contourfit.files.names import printable
 from contourfit.files.reading import FileError
 

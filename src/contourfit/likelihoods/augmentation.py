@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from contourfit._core.threads import map_threads
 from contourfit._typing import Floats
 from contourfit.images import filters
 from contourfit.images.exposure import Exposure, measure_exposure
@@ -34,13 +35,15 @@ _TINT_SPREAD, _TINT_WIDTH = 0.35, 6.0  # of each channel's log gain; in the cont
 
 
 def vary_windows(
-    windows: list[Window], features: Features, rng: np.random.Generator
+    windows: list[Window], features: Features, rng: np.random.Generator, n_threads: int
 ) -> list[tuple[Window, float]]:
     """The windows and varied copies of them, each with its share of the samples.
 
     All images weigh the same, as they do in mean Dice.
     """
-    levels = np.concatenate([_background_levels(window, features) for window in windows])
+    levels = np.concatenate(
+        map_threads(lambda window, _: _background_levels(window, features), windows, n_threads)
+    )
     height = np.clip(_STRAY_FACTOR * levels.std() if len(levels) else 0, *_STRAY_LIMITS)
     # A part with nothing labelled is never offered, and the first has many objects.
     parts = [

@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 from contourfit._core.blocks import in_blocks
 from contourfit._core.memory import empty
-from contourfit._core.threads import thread_count
+from contourfit._core.threads import map_threads, thread_count
 from contourfit._typing import Floats, Labels
 from contourfit.images.collection import Collection, Layout, as_training_set
 from contourfit.images.folds import Folds, make_folds
@@ -47,6 +47,8 @@ class BaseLikelihood(BaseEstimator, ABC):
 
     #: Whether it gives the right costs for an image in other units than the training images.
     _adapts_to_gain = False
+    #: Whether several copies may be fitted at once.
+    _fits_in_threads = True
 
     def fit(
         self,
@@ -69,12 +71,12 @@ class BaseLikelihood(BaseEstimator, ABC):
 
     def fit_folds(self, folds: Folds, seed: int, n_threads: int) -> Self:
         """`fit`, on a checked training set."""
-        self._fit(self._prepare(folds), seed, n_threads)
+        self._fit(self._prepare(folds, n_threads), seed, n_threads)
         return self._finish(folds)
 
     def cross_fit(self, folds: Folds, seed: int, n_threads: int) -> list[Floats]:
         """Fit, and return each window's costs under a model that never saw its labels."""
-        costs = self._cross_fit(self._prepare(folds), seed, n_threads)
+        costs = self._cross_fit(self._prepare(folds, n_threads), seed, n_threads)
         self._finish(folds)
         return costs
 
@@ -97,10 +99,11 @@ class BaseLikelihood(BaseEstimator, ABC):
     def _cost(self, image: Image, n_threads: int) -> Floats: ...
 
     def _cross_fit(self, folds: Folds, seed: int, n_threads: int) -> list[Floats]:
+        def fit(fold: int, threads: int) -> BaseLikelihood:
+            return clone(self).fit_folds(folds.without(fold), seed, threads)
+
         self._fit(folds, seed, n_threads)
-        models = [
-            clone(self).fit_folds(folds.without(k), seed, n_threads) for k in range(folds.count)
-        ]
+        models = map_threads(fit, range(folds.count), n_threads if self._fits_in_threads else 1)
         return folds.held_out(
             lambda index, fold, threads: models[fold]._cost(folds.windows[index].image, threads),
             n_threads,
@@ -112,9 +115,10 @@ class BaseLikelihood(BaseEstimator, ABC):
     def _despike(self, image: Image) -> Image:
         return remove_spikes(image, self.spike_heights_.tolist(), self._gain(image))
 
-    def _prepare(self, folds: Folds) -> Folds:
+    def _prepare(self, folds: Folds, n_threads: int) -> Folds:
         """Learn how high a hot pixel is, and take those out of the training images."""
-        classes = class_samples([w.image for w in folds.windows], [w.labels for w in folds.windows])
+        crops = folds.of_windows().training
+        classes = class_samples(crops.images, crops.labels, n_threads)
         ends = np.concatenate([np.quantile(c, [0.002, 0.998], axis=1) for c in classes])
         self.spike_heights_ = _SPIKE_HEIGHT * np.ptp(ends, axis=0)
         self.spacing_ = np.array(folds.windows[0].image.spacing)
@@ -131,18 +135,21 @@ class BaseLikelihood(BaseEstimator, ABC):
 def class_samples(
     images: list[Image],
     labels: list[Labels],
+    n_threads: int,
     convert: Callable[[Image, Floats], NDArray[np.floating]] = lambda image, values: values,
 ) -> list[NDArray[np.float64]]:
     """Evenly spaced (channels, pixels) values of the background, and of the objects."""
-    samples = []
-    for members in ([mask == 0 for mask in labels], [mask > 0 for mask in labels]):
+
+    def sample(is_object: bool, _: int) -> NDArray[np.float64]:
+        members = [mask > 0 if is_object else mask == 0 for mask in labels]
         step = sum(map(np.count_nonzero, members)) // _CLASS_SAMPLE + 1
         values = [
             convert(x, x.planes.reshape(x.n_channels, -1)[:, np.flatnonzero(member)[::step]])
             for x, member in zip(images, members, strict=True)
         ]
-        samples.append(np.concatenate(values, axis=1, dtype=float))
-    return samples
+        return np.concatenate(values, axis=1, dtype=float)
+
+    return map_threads(sample, [False, True], n_threads)
 
 
 def pointwise_costs(cost_of: Callable[[Floats], Floats], image: Image, n_threads: int) -> Floats:

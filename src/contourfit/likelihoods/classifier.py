@@ -42,6 +42,8 @@ class Classifier(LearnedLikelihood):
         the calibrated prior's area offset makes up for that.
     """
 
+    _fits_in_threads = False  # libsvm's and liblinear's random numbers are global
+
     def __init__(self, estimator: Any, *, n_samples: int = 30_000) -> None:
         self.estimator = estimator
         self.n_samples = n_samples
@@ -49,7 +51,9 @@ class Classifier(LearnedLikelihood):
     def _fit(self, folds: Folds, seed: int, n_threads: int) -> None:
         check_number(self.n_samples, "n_samples", 2, whole=True)
         masks = [window.labels > 0 for window in folds.windows]
-        self.features_ = Features.learn(folds.windows, masks, position=False, two_stages=False)
+        self.features_ = Features.learn(
+            folds.windows, masks, n_threads, position=False, two_stages=False
+        )
         samples, targets = [], []
         rng = np.random.default_rng(seed)
         for window in folds.windows:

@@ -71,17 +71,24 @@ class Features:
 
     @classmethod
     def learn(
-        cls, windows: list[Window], masks: list[Mask], *, position: bool, two_stages: bool
+        cls,
+        windows: list[Window],
+        masks: list[Mask],
+        n_threads: int,
+        *,
+        position: bool,
+        two_stages: bool,
     ) -> Features:
         """Suit the features to labelled windows, and to the size of the objects in `masks`."""
         images, labels = [w.image for w in windows], [w.labels for w in windows]
         finest = min(images[0].spacing)
         native_levels = tuple(round(math.log2(size / finest)) for size in images[0].spacing)
         typical = typical_scales([image.whole.exposure for image in images])
-        quantiles = _background_quantiles(images, labels)
+        quantiles = _background_quantiles(images, labels, n_threads)
         background, objects = class_samples(
             images,
             labels,
+            n_threads,
             lambda x, values: (values - _offsets(x, quantiles)) / x.whole.exposure.gain(typical),
         )
         components = telling_components(background, objects, _MAX_COMPONENTS)
@@ -157,7 +164,9 @@ def _offsets(image: Image, quantiles: tuple[float, ...]) -> NDArray[np.float64]:
     return np.array(image.whole.exposure.level(quantiles))[:, None]
 
 
-def _background_quantiles(images: list[Image], labels: list[Labels]) -> tuple[float, ...]:
+def _background_quantiles(
+    images: list[Image], labels: list[Labels], n_threads: int
+) -> tuple[float, ...]:
     """Low for bright objects and high for dark ones, so that a crowded frame does not move it."""
 
     def ranks(image: Image, values: Floats) -> NDArray[np.float64]:
@@ -167,7 +176,7 @@ def _background_quantiles(images: list[Image], labels: list[Labels]) -> tuple[fl
             for row, v in zip(levels, values[:, ::8], strict=True)
         ])  # fmt: skip
 
-    background, objects = class_samples(images, labels, ranks)
+    background, objects = class_samples(images, labels, n_threads, ranks)
     brighter = objects.mean(axis=1) - background.mean(axis=1)  # 0.5 if objects always are
     return tuple(np.clip(0.5 - 0.7 * brighter, 0.1, 0.9).tolist())
 

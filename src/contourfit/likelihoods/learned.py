@@ -77,7 +77,7 @@ class LearnedLikelihood(BaseLikelihood):
         costs = self._classify(replace(image, planes=planes, cut_from=whole), n_threads)
         return resize(costs, image.shape, anti_alias=False, n_threads=n_threads)
 
-    def _prepare(self, folds: Folds) -> Folds:
-        folds = super()._prepare(folds)
-        windows = [replace(w, image=fill_outside(w.image)) for w in folds.windows]
+    def _prepare(self, folds: Folds, n_threads: int) -> Folds:
+        folds = super()._prepare(folds, n_threads)
+        windows = [replace(w, image=fill_outside(w.image, n_threads)) for w in folds.windows]
         return replace(folds, windows=windows)

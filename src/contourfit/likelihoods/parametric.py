@@ -106,7 +106,7 @@ class Gamma(BaseLikelihood):
     def _fit(self, folds: Folds, seed: int, n_threads: int) -> None:
         for image in folds.training.images:
             _check_not_negative(image)
-        classes = class_samples(folds.training.images, folds.training.labels)
+        classes = class_samples(folds.training.images, folds.training.labels, n_threads)
         pooled = np.concatenate(classes, axis=1)
         self.floors_ = np.array([row[row > 0].min() / 2 if row.any() else 1.0 for row in pooled])
         fits = [[_fit_gamma(row) for row in np.maximum(c, self.floors_[:, None])] for c in classes]

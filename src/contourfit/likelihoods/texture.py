@@ -86,7 +86,9 @@ class Texture(LearnedLikelihood):
         """Fit, and return networks that were trained without each of some folds."""
         position = bool(self.position)
         masks = masks or self._object_masks(folds, seed, n_threads)
-        features = Features.learn(folds.windows, masks, position=position, two_stages=True)
+        features = Features.learn(
+            folds.windows, masks, n_threads, position=position, two_stages=True
+        )
         trainer = _Trainer(folds.windows, features, seed, n_threads)
         self.networks_, *others = map_uneven(trainer.train, [_NO_FOLD, *left_out], n_threads)
         self.features_ = features
@@ -101,7 +103,7 @@ class _Trainer:
     ) -> None:
         self.features, self.seed = features, seed
         self.supported_level = supported_level(windows)
-        varied = vary_windows(windows, features, np.random.default_rng(seed))
+        varied = vary_windows(windows, features, np.random.default_rng(seed), n_threads)
         self.windows = [window for window, _ in varied]
 
         def draw(index: int, threads: int) -> tuple[Pixels, Floats]:

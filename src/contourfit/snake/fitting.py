@@ -52,7 +52,7 @@ class Examples:
 
     def score(self, model: EdgeMap) -> float:
         """The mean Dice."""
-        return float(_dices(self._outlined(model), 0.0).mean())
+        return float(self._dices(self._outlined(model), 0.0).mean())
 
     def assess(self, model: Model) -> tuple[Reals, Model]:
         """Fit a model's offset, and return each image's Dice with it, and the model.
@@ -60,9 +60,9 @@ class Examples:
         Without the offset, a search would prefer noisy settings that happen to bulge outwards.
         """
         cases = self._outlined(model)
-        gaps = np.concatenate([_gaps(*case) for case in cases])
+        gaps = np.concatenate(map_threads(lambda case, _: _gaps(*case), cases, self.n_threads))
         step = float(np.median(gaps)) if len(gaps) else 0.0
-        plain, moved = _dices(cases, 0.0), _dices(cases, step)
+        plain, moved = self._dices(cases, 0.0), self._dices(cases, step)
         if moved.mean() <= plain.mean():
             return plain, model
         return moved, _changed(model, offset=vars(model)["offset"] + step)
@@ -105,6 +105,13 @@ class Examples:
         outlines = map_threads(outline, self.images, self.n_threads)
         return list(zip(outlines, self.images, self.labels, strict=True))
 
+    def _dices(self, cases: list[Case], offset: float) -> Reals:
+        def score(case: Case, _: int) -> float:
+            curves, image, labels = case
+            return dice(labels, curves.offset(offset, image.spacing).mask(image.shape))
+
+        return np.array(map_threads(score, cases, self.n_threads))
+
 
 def fit_classical(model: ClassicalEdgeMap, examples: Examples) -> ClassicalEdgeMap:
     """Fit the scale, threshold, floor and offset of an edge map."""
@@ -123,13 +130,6 @@ def fit_classical(model: ClassicalEdgeMap, examples: Examples) -> ClassicalEdgeM
 def _changed(model: Any, **changes: Any) -> Any:
     """`replace`, for an `EdgeMap`, which type checkers cannot know to be a dataclass."""
     return replace(model, **changes)
-
-
-def _dices(cases: list[Case], offset: float) -> Reals:
-    return np.array([
-        dice(labels, curves.offset(offset, image.spacing).mask(image.shape))
-        for curves, image, labels in cases
-    ])  # fmt: skip
 
 
 def _gaps(curves: Curves, image: Image, labels: Labels) -> Reals:

@@ -1,0 +1,49 @@
+"""Whether the images of a batch run in turn, side by side or in groups."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+from contourfit._core.threads import Item, Result, map_threads, map_uneven
+
+_SIDE_PER_THREAD = 16  # pixels
+#: Starting Python's threads takes milliseconds, so a batch of up to so many pixels runs in turn.
+#: A few images are large enough for the core's threads, which start far sooner.
+_BRIEF_BATCH, _BRIEF_FEW, _FEW = 1 << 18, 1 << 20, 4
+#: The core's threads spin for about 5 ms after their work, and delay Python's in the next batch. So
+#: they do not share a smaller image that is left over.
+_WORTH_SPLITTING = 1 << 19
+_GROUP_PIXELS = 1 << 15  # at most, so that its Python is over before a waiting thread sleeps
+_GROUPS_PER_THREAD = 8  # at least, so that the threads finish together
+
+
+def in_groups(
+    function: Callable[[range, int], object], sizes: Sequence[float], n_threads: int
+) -> None:
+    """Call `function(indices, threads)` with ranges that cover images of these sizes.
+
+    Small images come in groups, and any other alone. An unknown size may be infinite.
+    """
+    count, largest = len(sizes), max(sizes)
+    # Python takes much of a small image's time, so many threads would slow each other.
+    n_threads = int(min(n_threads, max(math.sqrt(largest) / _SIDE_PER_THREAD, 1)))
+    most = _GROUP_PIXELS / max(largest, 1)
+    step = int(max(min(most, count / (_GROUPS_PER_THREAD * n_threads)), 1))
+    groups = [range(first, min(first + step, count)) for first in range(0, count, step)]
+    if sum(sizes) <= (_BRIEF_FEW if count <= _FEW else _BRIEF_BATCH):
+        for group in groups:
+            function(group, n_threads)
+    elif largest < _WORTH_SPLITTING and count >= n_threads:
+        map_uneven(function, groups, n_threads)
+    else:
+        map_images(function, groups, n_threads)
+
+
+def map_images(
+    function: Callable[[Item, int], Result], images: Sequence[Item], n_threads: int
+) -> list[Result]:
+    """`map_threads`, for images of any size. A few run in turn, so that one is in memory."""
+    if len(images) < n_threads:
+        return [function(image, n_threads) for image in images]
+    return map_threads(function, images, n_threads)
