@@ -52,7 +52,7 @@ cdef void *address(array, shape, dtype) except? NULL:
     """`start_of` an array that must have this shape and type; NULL for None."""
     if array is None:
         return NULL
-    if array.shape != shape or array.dtype.type is not dtype or not array.dtype.isnative:
+    if array.shape != shape or array.dtype != dtype:
         raise ValueError(f"expected a {np.dtype(dtype)} array of shape {shape}")
     return start_of(array)  # which refuses one that is not C-contiguous
 

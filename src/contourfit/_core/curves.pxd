@@ -29,9 +29,7 @@ cdef inline void share_curves(
     cf_share(task, job, curves.count, 1, min(n_threads, n_points(curves) // POINTS_PER_THREAD))
 
 
-cdef Polygons borrow(
-    const double[:, ::1] points, const Py_ssize_t[::1] bounds, bint closed
-) except *
+cdef Polygons borrow(points, bounds, bint closed) except *
 cdef object points_of(const Polygons *curves)
 cdef object bounds_of(const Polygons *curves)
 

@@ -2,23 +2,23 @@
 
 from libc.math cimport rint, sqrt
 
-from contourfit._core.arena cimport copied
+from contourfit._core.arena cimport address, copied
 from contourfit._core.raising cimport refuse
 
 import numpy as np
 
 
-cdef Polygons borrow(
-    const double[:, ::1] points, const Py_ssize_t[::1] bounds, bint closed
-) except *:
+cdef Polygons borrow(points, bounds, bint closed) except *:
     """Check two arrays and point into them. They must outlive the result, and not be written."""
-    cdef Py_ssize_t k, last = bounds.shape[0] - 1
-    if points.shape[1] != 2 or last < 0 or bounds[0] != 0 or bounds[last] != points.shape[0]:
+    cdef Py_ssize_t k, n = len(points), last = len(bounds) - 1
+    cdef Point *first = <Point *>address(points, (n, 2), np.float64)
+    cdef Py_ssize_t *ends = <Py_ssize_t *>address(bounds, (last + 1,), np.intp)
+    if last < 0 or ends[0] != 0 or ends[last] != n:
         raise ValueError("the bounds do not match the points")
     for k in range(last):
-        if bounds[k] >= bounds[k + 1]:
+        if ends[k] >= ends[k + 1]:
             raise ValueError("a curve is empty")
-    return Polygons(<Point *>&points[0, 0], <Py_ssize_t *>&bounds[0], last, closed)
+    return Polygons(first, ends, last, closed)
 
 
 cdef object points_of(const Polygons *curves):

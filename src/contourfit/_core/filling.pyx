@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
-from contourfit._core.arena cimport Arena, start_of
+from contourfit._core.arena cimport Arena, address, start_of
 from contourfit._core.curves cimport Point, Polygons, borrow, clip
 from contourfit._core.parallel cimport BRIEF
 
@@ -94,14 +94,10 @@ def fill(shape, dtype, points, bounds, const int32_t[::1] owners, const int32_t[
         raise ValueError("each polygon needs an owner and a rank")
     out = np.empty(shape, dtype)
     cdef Canvas canvas = Canvas(NULL, NULL, shape[0], shape[1])
-    cdef uint8_t[:, ::1] mask
-    cdef int32_t[:, ::1] labels
     if out.itemsize == 1:
-        mask = out.view(np.uint8)
-        canvas.mask = &mask[0, 0]
+        canvas.mask = <uint8_t *>start_of(out)
     else:
-        labels = out
-        canvas.labels = &labels[0, 0]
+        canvas.labels = <int32_t *>address(out, out.shape, np.int32)
     cdef Py_ssize_t k, n = 0
     for k in range(curves.count):
         n += cross(&curves, k, canvas, 0, NULL)

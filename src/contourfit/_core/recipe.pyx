@@ -3,7 +3,7 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
-from contourfit._core.arena cimport Arena
+from contourfit._core.arena cimport Arena, start_of
 from contourfit._core.filters cimport Axis, cf_reduction, filter_rows
 from contourfit._core.memory cimport empty
 from contourfit._core.network cimport (
@@ -118,7 +118,6 @@ cdef class Program:
         """
         cdef Plane slots[MAX_SLOTS]
         cdef const float[:, :, ::1] networks
-        cdef float[:, :, ::1] out
         cdef Context context
         cdef Py_ssize_t n_channels = channels.shape[0], k
         if (len(offsets), components.shape[1], components.shape[0]) != (
@@ -150,8 +149,8 @@ cdef class Program:
             stop = self.network_steps[len(stages)]
             self.run_steps(stop, slots, &context, n_threads)
             return read_pixels(&self.steps[stop], slots, shape, pixels)
-        out = result = empty(tuple(shape), np.float32)
-        self.allocate(shape, slots, &out[0, 0, 0], arena)
+        result = empty(tuple(shape), np.float32)
+        self.allocate(shape, slots, <float *>start_of(result), arena)
         self.run_steps(self.n_steps, slots, &context, n_threads)
         return result
 

@@ -9,7 +9,7 @@ from libc.float cimport DBL_MIN
 from libc.math cimport fabs
 from libc.stdint cimport int8_t, int32_t, uint8_t
 
-from contourfit._core.arena cimport Arena, copied
+from contourfit._core.arena cimport Arena, address, copied, start_of
 from contourfit._core.curves cimport Point, Polygons, bounds_of, clip, points_of, share_curves
 from contourfit._core.flow cimport Map
 from contourfit._core.parallel cimport cf_share
@@ -228,25 +228,20 @@ cdef int32_t *trace_all(
     return owners
 
 
-def trace(labels, const float[:, ::1] cost, int n_threads):
+def trace(labels, cost, int n_threads):
     """Return the points and bounds of all outlines in a mask or int32 labels, and their labels."""
     labels = np.ascontiguousarray(labels)
-    cdef const uint8_t[:, ::1] mask
-    cdef const int32_t[:, ::1] numbers
-    cdef Tops tops = Tops(NULL, NULL, labels.shape[0], labels.shape[1], NULL, NULL)
+    height, width = labels.shape
+    cdef Tops tops = Tops(NULL, NULL, height, width, NULL, NULL)
     if labels.itemsize == 1:
-        mask = labels.view(np.uint8)
-        tops.mask = &mask[0, 0]
+        tops.mask = <uint8_t *>start_of(labels)
     else:
-        numbers = labels
-        tops.numbers = &numbers[0, 0]
-    if cost is not None and (cost.shape[0], cost.shape[1]) != (tops.height, tops.width):
+        tops.numbers = <int32_t *>address(labels, labels.shape, np.int32)
+    if cost is not None and cost.shape != labels.shape:
         raise ValueError("the costs and the labels differ in shape")
     if not (0 < tops.height < 2**31 and 0 < tops.width < 2**31):
         raise ValueError("the labels must have from 1 to 2**31 pixels along each axis")
-    cdef Map costs = Map(NULL, tops.height, tops.width)
-    if cost is not None:
-        costs.values = &cost[0, 0]
+    cdef Map costs = Map(<float *>address(cost, labels.shape, np.float32), height, width)
     cdef Arena arena = Arena()
     cdef Polygons curves
     cdef int32_t *owners
