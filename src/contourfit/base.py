@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,11 +27,10 @@ from contourfit.images.collection import (
 from contourfit.images.exposure import typical_scales
 from contourfit.images.image import Image, as_spacing, as_training_labels
 from contourfit.metrics import dice
-from contourfit.segmentation import Segmentation
 
 
 class ContourEstimator(BaseEstimator, ABC):
-    """Base of both methods. A subclass writes `fit`, `segment` and `_segment`."""
+    """Base of both methods. A subclass writes `fit`, `segment` and `_predict_group`."""
 
     spacing: ArrayLike | None
     channel_axis: int | None
@@ -39,8 +38,10 @@ class ContourEstimator(BaseEstimator, ABC):
     random_state: int | np.random.RandomState | None
 
     @abstractmethod
-    def _segment(self, image: Image, n_threads: int) -> Segmentation:
-        """Segment one checked image as training did."""
+    def _predict_group(
+        self, output: Output, images: list[Image], n_threads: int
+    ) -> list[NDArray[Any]]:
+        """An output for one checked image, or for each of a few small ones."""
 
     def predict(self, images: Collection) -> NDArray[Any]:
         """Return one boolean mask per image.
@@ -120,12 +121,6 @@ class ContourEstimator(BaseEstimator, ABC):
     def _adapts_to_intensity_scale(self) -> bool:
         return False
 
-    def _predict_group(
-        self, output: Output, images: Iterable[Image], n_threads: int
-    ) -> list[NDArray[Any]]:
-        """An output for one checked image, or for each of a few small ones."""
-        return [getattr(self._segment(image, n_threads), output) for image in images]
-
     def _predict(self, output: Output, images: Collection) -> NDArray[Any]:
         batch = as_batch(images, self._layout().array_ndim)
         return self._predict_batch(output, batch, thread_count(self.n_threads))
@@ -134,8 +129,7 @@ class ContourEstimator(BaseEstimator, ABC):
         parse, results = self._parser(), batch.blank_results(self._layout(), output)
 
         def run(indices: range, threads: int) -> None:
-            # Parsing them all first would keep the other threads waiting for the GIL.
-            group = (parse(batch.items[k], batch.name(k), threads) for k in indices)
+            group = [parse(batch.items[k], batch.name(k), threads) for k in indices]
             for k, result in zip(indices, self._predict_group(output, group, threads), strict=True):
                 results[k] = result
 

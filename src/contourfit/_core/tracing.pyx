@@ -12,7 +12,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t
 from contourfit._core.arena cimport Arena, address, copied, start_of
 from contourfit._core.curves cimport Point, Polygons, bounds_of, clip, points_of, share_curves
 from contourfit._core.flow cimport Map
-from contourfit._core.parallel cimport cf_share
+from contourfit._core.parallel cimport BRIEF, cf_share
 
 import numpy as np
 
@@ -228,6 +228,14 @@ cdef int32_t *trace_all(
     return owners
 
 
+cdef int32_t *trace_either(
+    Tops *tops, Map cost, Polygons *curves, Arena arena, int n_threads
+) except NULL nogil:
+    if tops.mask:
+        return trace_all(tops.mask, tops, cost, curves, arena, n_threads)
+    return trace_all(tops.numbers, tops, cost, curves, arena, n_threads)
+
+
 def trace(labels, cost, int n_threads):
     """Return the points and bounds of all outlines in a mask or int32 labels, and their labels."""
     labels = np.ascontiguousarray(labels)
@@ -245,9 +253,9 @@ def trace(labels, cost, int n_threads):
     cdef Arena arena = Arena()
     cdef Polygons curves
     cdef int32_t *owners
-    with nogil:
-        if tops.mask:
-            owners = trace_all(tops.mask, &tops, costs, &curves, arena, n_threads)
-        else:
-            owners = trace_all(tops.numbers, &tops, costs, &curves, arena, n_threads)
+    if labels.size < BRIEF:
+        owners = trace_either(&tops, costs, &curves, arena, 1)
+    else:
+        with nogil:
+            owners = trace_either(&tops, costs, &curves, arena, n_threads)
     return points_of(&curves), bounds_of(&curves), copied(owners, curves.count, np.int32)

@@ -81,7 +81,7 @@ def segment_costs(
     >>> int(segment_costs(cost, 0.7).mask.sum())  # the lone pixel is not worth its boundary
     12
     """
-    check_number(tol, "tol", 0, 1)
+    check_number(tol, "tol", 0)
     check_number(max_iter, "max_iter", 1, whole=True)
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function of one number, not {callback!r}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from contourfit._core.threads import thread_count
 from contourfit._parameters import check_number
-from contourfit._typing import Callback, Floats, Labels, Mask, Output
+from contourfit._typing import Callback, Floats, Mask, Output
 from contourfit.base import ContourEstimator
 from contourfit.images.collection import Collection
 from contourfit.images.folds import make_folds
@@ -142,9 +141,15 @@ class ProbabilisticContour(ContourEstimator):
         n_threads = thread_count(self.n_threads)
         checked = self._parse(image, spacing, n_threads=n_threads)
         # Labels are found later, when the caller may have reused its arrays.
-        checked = replace(checked, planes=checked.planes.copy())
+        if not isinstance(image, np.ndarray) or np.may_share_memory(image, checked.planes):
+            checked = replace(checked, planes=checked.planes.copy())
         marks = None if seeds is None else as_seeds(seeds, checked.shape).copy()
-        return self._segment(checked, n_threads, marks, callback)
+        options = {"seeds": marks, "callback": callback, **self._stopping_rule()}
+        cost = image_cost(self.likelihood_, checked, n_threads)
+        solution, cost = solve_under(self.prior_, checked, cost, n_threads=n_threads, **options)
+        warn_if_unconverged(solution, checked.name)
+        split = partial(self.splitter_.labels, checked, solution.mask, cost, marks, n_threads)
+        return Segmentation.from_solution(solution, cost, checked.spacing, split)
 
     def predict(self, images: Collection) -> NDArray[Any]:
         """Return one boolean mask per image.
@@ -164,7 +169,7 @@ class ProbabilisticContour(ContourEstimator):
         return tiling.predict(self, output, images)
 
     def _predict_group(
-        self, output: Output, images: Iterable[Image], n_threads: int
+        self, output: Output, images: list[Image], n_threads: int
     ) -> list[NDArray[Any]]:
         pairs = [(image, image_cost(self.likelihood_, image, n_threads)) for image in images]
         solved = masks_under(self.prior_, pairs, n_threads=n_threads, **self._stopping_rule())
@@ -178,20 +183,6 @@ class ProbabilisticContour(ContourEstimator):
         if output == "probability":
             return probability(self.probability_coefficients_, image, cost, mask, n_threads)
         return mask
-
-    def _segment(
-        self,
-        image: Image,
-        n_threads: int,
-        seeds: Labels | None = None,
-        callback: Callback | None = None,
-    ) -> Segmentation:
-        options = {"seeds": seeds, "callback": callback, **self._stopping_rule()}
-        cost = image_cost(self.likelihood_, image, n_threads)
-        solution, cost = solve_under(self.prior_, image, cost, n_threads=n_threads, **options)
-        warn_if_unconverged(solution, image.name)
-        split = partial(self.splitter_.labels, image, solution.mask, cost, seeds, n_threads)
-        return Segmentation.from_solution(solution, cost, image.spacing, split)
 
     def _stopping_rule(self) -> dict[str, Any]:
         check_number(self.tol, "tol", 0)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from contourfit._core.threads import thread_count
 from contourfit._parameters import check_choice, check_number
-from contourfit._typing import Callback, Labels, Points
+from contourfit._typing import Callback, Labels, Output, Points
 from contourfit.base import ContourEstimator
 from contourfit.images.collection import Collection, as_batch
 from contourfit.images.image import Image, as_seeds
@@ -219,9 +219,11 @@ class NonparametricSnake(ContourEstimator):
         run = self._prepare(image, None, box, init, closed, fixed_ends, follow)
         return [curves.to_list() for curves in run.history(self.max_iter)]
 
-    def _segment(self, image: Image, n_threads: int) -> Segmentation:
-        edges = self.edge_maps_.edges(image, n_threads, one=self.objects_ == "one")
-        return Run(edges).segmentation(self.max_iter)
+    def _predict_group(
+        self, output: Output, images: list[Image], n_threads: int
+    ) -> list[NDArray[Any]]:
+        each = self.edge_maps_.edges(images, n_threads, one=self.objects_ == "one")
+        return [getattr(Run(edges).segmentation(self.max_iter), output) for edges in each]
 
     def _prepare(
         self,
@@ -248,7 +250,7 @@ class NonparametricSnake(ContourEstimator):
         if box is not None:
             edges = snake.edge_maps_.edges_in(image.crop(as_box(box, image)), n_threads)
             return Run(edges, frame=image, seeds=marks)
-        edges = snake.edge_maps_.edges(image, n_threads, one=snake.objects_ == "one")
+        (edges,) = snake.edge_maps_.edges([image], n_threads, one=snake.objects_ == "one")
         return Run(edges, seeds=marks)
 
     def _edges_near(self, start: Curves, image: Image, follow: Follow, n_threads: int) -> Edges:

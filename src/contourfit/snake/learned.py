@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from contourfit._core.blocks import add_to
 from contourfit._core.density import edge_kernels
 from contourfit._core.steps import free_points
-from contourfit._typing import Floats
+from contourfit._typing import Floats, Mask
 from contourfit.images.collection import TrainingSet
 from contourfit.images.folds import make_folds
 from contourfit.images.image import Image
@@ -19,7 +21,7 @@ from contourfit.priors.base import fit_prior
 from contourfit.snake.curves import Curves
 from contourfit.snake.edges import Edges, central_outlines
 from contourfit.snake.fitting import Examples
-from contourfit.solver import solve
+from contourfit.solver import solve, solve_small
 
 _BANDWIDTHS = (0.0, 2.0)
 _WIDEST = 16  # far above what `fit` chooses; a damaged file could otherwise stall the snake
@@ -41,18 +43,26 @@ class CostEdgeMap:
             raise ValueError(f"a bandwidth of {self.bandwidth} pixels is impossible")
 
     def edges(self, image: Image, n_threads: int, *, one: bool = False) -> Edges:
-        return self.edges_of(image.planes[0].copy(), image, n_threads, one=one)
+        return next(self.edges_of([image.planes[0].copy()], [image], n_threads, one=one))
 
-    def edges_of(self, cost: Floats, image: Image, n_threads: int, *, one: bool) -> Edges:
-        """`edges`, for an image's costs, which it overwrites."""
-        add_to(cost, self.area_offset, n_threads)
-        mask = solve(
-            cost,
-            self.boundary_weight,
-            spacing=image.spacing,
-            valid=image.valid,
-            n_threads=n_threads,
-        ).mask
+    def edges_of(
+        self, costs: list[Floats], images: list[Image], n_threads: int, *, one: bool
+    ) -> Iterator[Edges]:
+        """`edges`, for the costs of one image or of a few small ones. It overwrites them."""
+        for cost in costs:
+            add_to(cost, self.area_offset, n_threads)
+        options: dict[str, Any] = {"spacing": images[0].spacing, "n_threads": n_threads}
+        valids = [image.valid for image in images]
+        if len(images) > 1:
+            masks = solve_small(costs, self.boundary_weight, valids=valids, **options)
+        else:
+            masks = [solve(costs[0], self.boundary_weight, valid=valids[0], **options).mask]
+        for mask, cost, image in zip(masks, costs, images, strict=True):
+            yield self._edges_around(mask, cost, image, n_threads, one=one)
+
+    def _edges_around(
+        self, mask: Mask, cost: Floats, image: Image, n_threads: int, *, one: bool
+    ) -> Edges:
         if one:
             outlines = central_outlines(mask, cost, image.spacing, n_threads, split=self.split)
         else:
@@ -79,8 +89,11 @@ class LearnedEdgeMap:
     outliner: CostEdgeMap
 
     def edges(self, image: Image, n_threads: int, *, one: bool = False) -> Edges:
-        cost = self.likelihood.image_cost(image, n_threads)
-        return self.outliner.edges_of(cost, image, n_threads, one=one)
+        return next(self.edges_of_each([image], n_threads, one=one))
+
+    def edges_of_each(self, images: list[Image], n_threads: int, *, one: bool) -> Iterator[Edges]:
+        costs = [self.likelihood.image_cost(image, n_threads) for image in images]
+        return self.outliner.edges_of(costs, images, n_threads, one=one)
 
 
 def fit_learned(

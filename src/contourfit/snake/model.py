@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from contourfit._typing import Labels
@@ -33,11 +33,13 @@ class EdgeMaps:
     box: BoxEdgeMap | None = None  #: for single objects, where it did better than `frame`
     drawing: ClassicalEdgeMap | None = None  #: for images that are binary edge maps already
 
-    def edges(self, image: Image, n_threads: int, *, one: bool) -> Edges:
-        """The edges of all objects, or of the central `one`."""
+    def edges(self, images: list[Image], n_threads: int, *, one: bool) -> Iterator[Edges]:
+        """The edges of all objects, or of the central `one`, in an image or a few small ones."""
         is_box = one and self.box is not None and self.box.from_crops
-        chosen = self._choose(image, self.box if is_box else None, n_threads)
-        return chosen.edges(image, n_threads, one=one)
+        maps = [self._choose(image, self.box if is_box else None, n_threads) for image in images]
+        if isinstance(self.frame, LearnedEdgeMap) and all(each is self.frame for each in maps):
+            return self.frame.edges_of_each(images, n_threads, one=one)
+        return (each.edges(x, n_threads, one=one) for each, x in zip(maps, images, strict=True))
 
     def edges_in(self, box: Image, n_threads: int) -> Edges:
         return self._choose(box, self.box, n_threads).edges(box, n_threads, one=True)

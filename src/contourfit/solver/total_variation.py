@@ -87,12 +87,12 @@ def solve_small(
     *,
     spacing: Spacing,
     valids: list[Mask | None],
-    names: Sequence[str],
-    tol: float,
-    max_iter: int,
-    n_threads: int,
+    names: Sequence[str] = (),
+    tol: float = DEFAULT_TOL,
+    max_iter: int = DEFAULT_MAX_ITER,
+    n_threads: int = 1,
 ) -> list[Mask]:
-    """The masks that `solve` gives each of the costs, with a warning for any unconverged.
+    """The masks that `solve` gives a few small problems. Warns of named ones that are unconverged.
 
     One call of the core serves all, so that other threads have the GIL for long.
     """
@@ -105,7 +105,7 @@ def solve_small(
         max_iter=min(max_iter, sys.maxsize),
         n_threads=n_threads,
     )
-    for name, result in zip(names, results, strict=True):
+    for name, result in zip(names, results, strict=False):
         if not result["converged"]:
             _warn(name, result["n_iter"], result["gap"])
     return masks
