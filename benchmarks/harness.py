@@ -28,6 +28,15 @@ def timed(call: Callable[[], Result], *, repeats: int = 3) -> tuple[Result, floa
     return result, min(times)
 
 
+def timed_in_turns(calls: Sequence[Callable[[], object]], rounds: int) -> list[list[float]]:
+    """Each call's time in each round, as the better of two.
+
+    A shared machine has slow spells of many seconds. Taking turns, all calls meet the same ones.
+    """
+    times = [[timed(call, repeats=2)[1] for call in calls] for _ in range(rounds)]
+    return [list(each) for each in zip(*times, strict=True)]
+
+
 def peak_memory(call: Callable[[], object]) -> float:
     """Return how far the call raises resident memory, in MB. NaN except on Linux."""
     if platform.system() != "Linux":

@@ -13,7 +13,7 @@ from skimage.segmentation import watershed
 import contourfit as cf
 from benchmarks.data import OBJECT_SETS
 from benchmarks.forest import Forest
-from benchmarks.harness import peak_memory, print_table, timed
+from benchmarks.harness import peak_memory, print_table, timed, timed_in_turns
 from contourfit.metrics import object_score
 from contourfit.objects import find_contours, measure, split_at_necks
 
@@ -130,4 +130,5 @@ def scaling():
     }
     for name, step in steps.items():
         calls = [partial(step, *case) for case in cases]
-        yield [name, *(f"{timed(c, repeats=2)[1]:.3f} ({peak_memory(c):.0f})" for c in calls)]
+        pairs = zip(map(min, timed_in_turns(calls, 5)), map(peak_memory, calls), strict=True)
+        yield [name, *(f"{seconds:.4f} ({memory:.0f})" for seconds, memory in pairs)]

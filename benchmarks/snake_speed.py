@@ -7,7 +7,7 @@ import numpy as np
 
 import contourfit as cf
 from benchmarks.data import Split
-from benchmarks.harness import peak_memory, print_table, timed
+from benchmarks.harness import peak_memory, print_table, timed, timed_in_turns
 from benchmarks.snake_peers import Peer, active_contour, itk_geodesic
 from contourfit.metrics import dice
 
@@ -107,7 +107,7 @@ def scaling():
     }
     for name, draw in maps.items():
         calls = [partial(cf.segment_edges, draw(size)) for size in (648, 2048)]
-        small, large = (timed(call)[1] for call in calls)
+        small, large = map(min, timed_in_turns(calls, 10))
         less, more = map(peak_memory, calls)
         yield (
             *(name, _ms(small), _ms(large), f"{large / small:.1f}×"),

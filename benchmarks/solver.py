@@ -82,7 +82,7 @@ def measure_scaling():
         return [timed(partial(call, n_threads=n_threads), repeats=k)[1] for k in (1, 3)]
 
     # The sizes take turns, so that each meets the same moods of the machine.
-    rounds = [[seconds(call, 1) + seconds(call, 2) for call in calls] for _ in range(7)]
+    rounds = [[seconds(call, 1) + seconds(call, 2) for call in calls] for _ in range(15)]
 
     def rows():
         for cost, call, times in zip(costs, calls, np.min(rounds, axis=0), strict=True):

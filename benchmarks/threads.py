@@ -9,29 +9,28 @@ from joblib import cpu_count
 
 import contourfit as cf
 from benchmarks.data import noisy_blobs
-from benchmarks.harness import print_table, timed
+from benchmarks.harness import print_table, timed, timed_in_turns
 
-_ROUNDS = 9
+_ROUNDS = 40
 _PAUSE = 0.02  # seconds; long enough for idle threads to fall asleep
 
 
 def run(data=None) -> None:
     counts = [2**power for power in range(cpu_count().bit_length())]
     header = ["Work", "One thread, ms", *(f"{n} threads" for n in counts[1:])]
+    works = dict(work for works in (solver, region, snake, machine) for work in works())
+    calls = [partial(call, n) for call in works.values() for n in counts]
+    times = np.reshape(timed_in_turns(calls, _ROUNDS), (len(works), len(counts), _ROUNDS))
 
-    def row(name, call):
-        # The counts take turns, so that each meets the same moods of the machine.
-        rounds = [[timed(partial(call, n), repeats=2)[1] for n in counts] for _ in range(_ROUNDS)]
-        return cells(name, np.min(rounds, axis=0))
+    def row(name, own):
+        typical = np.median(own[0] / own[1:], axis=1)
+        return *cells(name, own.min(axis=1)), *(f"{gain:.2f}×" for gain in typical)
 
-    print_table(
-        "Threads",
-        header,
-        (row(*work) for works in (solver, region, snake, machine) for work in works()),
-    )
+    medians = [f"{n} threads, median round" for n in counts[1:]]
+    print_table("Threads", header + medians, map(row, works, times))
 
     def row_after_pause(name, call):
-        rounds = [[after_pause(partial(call, n)) for n in counts] for _ in range(4 * _ROUNDS)]
+        rounds = [[after_pause(partial(call, n)) for n in counts] for _ in range(_ROUNDS)]
         return cells(name, np.median(rounds, axis=0))
 
     print_table(
@@ -87,6 +86,7 @@ def region():
     yield "Region, 512²", predicting(model, image)
     yield "Region, 2048²", predicting(model, large)
     yield "Region, three 2048²", predicting(model, [large] * 3)
+    yield "Region, eight 1024 × 1344", predicting(model, [large[:1024, :1344]] * 8)
     outside = np.hypot(*np.indices(large.shape) - 1024) > 1000
     yield "Region, 2048², masked", predicting(model, np.ma.masked_array(large, outside))
     yield "`predict_proba`, 2048²", predicting(model, large, "predict_proba")
@@ -95,8 +95,8 @@ def region():
     model = cf.ProbabilisticContour(likelihood="gaussian").fit(images, masks)
     yield "Gaussian, 512 of 64²", predicting(model, batch)
     yield "Gaussian, 2048²", predicting(model, large)
-    volumes, masks = cf.datasets.frayed_nuclei(1, shape=(80, 80, 80), noise=15)
-    model = cf.ProbabilisticContour().fit(list(volumes), list(masks))
+    volumes, labels = cf.datasets.frayed_nuclei(1, shape=(80, 80, 80), noise=15)
+    model = cf.ProbabilisticContour().fit(list(volumes), list(labels))
     large = [np.tile(volumes[0], (2, 2, 2))]
     yield "Region, 160³", predicting(model, large)
     yield "`predict_labels`, 160³", predicting(model, large, "predict_labels")
@@ -112,6 +112,9 @@ def snake():
         yield f"Snake, {kind}, one 64²", predicting(model, small[0])
         yield f"Snake, {kind}, 512 of 64²", predicting(model, small)
         yield f"Snake, {kind}, 2048²", predicting(model, large)
+    nuclei, masks = cf.datasets.frayed_nuclei(3, shape=(512, 512), noise=15)
+    model = cf.NonparametricSnake().fit(nuclei, masks)
+    yield "Snake, 2048² of nuclei", predicting(model, np.tile(nuclei[0], (4, 4)))
     yield "`segment_edges`, 2048²", lambda n: cf.segment_edges(edge_map, n_threads=n)
     images, masks = boxed_discs(256)
     yield (
