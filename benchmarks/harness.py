@@ -15,6 +15,8 @@ from joblib import cpu_count
 
 Result = TypeVar("Result")
 
+_WARMING = 0.03  # seconds
+
 PACKAGES = "contourfit numpy scipy scikit-image scikit-learn PyMaxflow SimpleITK dask".split()  # noqa: SIM905
 
 
@@ -29,12 +31,19 @@ def timed(call: Callable[[], Result], *, repeats: int = 3) -> tuple[Result, floa
 
 
 def timed_in_turns(calls: Sequence[Callable[[], object]], rounds: int) -> list[list[float]]:
-    """Each call's time in each round, as the better of two.
+    """Each call's time in each round, once the caches have become used to it.
 
     A shared machine has slow spells of many seconds. Taking turns, all calls meet the same ones.
+    Every other round runs backwards, so that no call always follows the same one.
     """
-    times = [[timed(call, repeats=2)[1] for call in calls] for _ in range(rounds)]
-    return [list(each) for each in zip(*times, strict=True)]
+    times: list[list[float]] = [[] for _ in calls]
+    for turn in range(rounds):
+        for call, own in list(zip(calls, times, strict=True))[:: -1 if turn % 2 else 1]:
+            repeats = []
+            while len(repeats) < 2 or sum(repeats) < _WARMING:
+                repeats.append(timed(call, repeats=1)[1])
+            own.append(min(repeats))
+    return times
 
 
 def peak_memory(call: Callable[[], object]) -> float:

@@ -29,13 +29,12 @@ def run(data=None) -> None:
     medians = [f"{n} threads, median round" for n in counts[1:]]
     print_table("Threads", header + medians, map(row, works, times))
 
-    def row_after_pause(name, call):
-        rounds = [[after_pause(partial(call, n)) for n in counts] for _ in range(_ROUNDS)]
-        return cells(name, np.median(rounds, axis=0))
-
-    print_table(
-        "Small jobs, each after a pause", header, (row_after_pause(*work) for work in small_jobs())
-    )
+    jobs = dict(small_jobs())
+    rounds = [
+        [[after_pause(partial(call, n)) for n in counts] for call in jobs.values()]
+        for _ in range(_ROUNDS)
+    ]
+    print_table("Small jobs, each after a pause", header, map(cells, jobs, np.median(rounds, 0)))
 
 
 def cells(name, times):
