@@ -58,6 +58,15 @@ def test_one_thread_or_two(snake, draw):
     assert np.array_equal(np.vstack(one), np.vstack(two))
 
 
+@pytest.mark.parametrize("method", ["predict", "predict_labels"])
+def test_small_images_in_a_batch_give_what_each_gives_alone(snake, draw, method):
+    predict = getattr(snake, method)
+    batch = [draw.noisy(draw.cover(k / 2), seed=k)[k % 5 :] for k in range(40)]
+    batch[30] = np.ma.masked_array(batch[30], np.indices(batch[30].shape)[1] > 50)
+    for found, image in zip(predict(batch), batch, strict=True):
+        np.testing.assert_array_equal(found, predict(image), strict=True)
+
+
 def test_predict_finds_one_object_or_all_as_in_training(draw):
     images, masks = draw.training()
     pair = draw.cover(16) + draw.cover(9, (14, 14))
