@@ -63,8 +63,10 @@ class ContourEstimator(BaseEstimator, ABC):
         scores = np.empty(len(truths))
 
         def score_group(indices: range, threads: int) -> None:
-            group = [parse(batch.items[k], batch.name(k), threads) for k in indices]
-            labels = [as_training_labels(truths[k], x) for k, x in zip(indices, group, strict=True)]
+            group, labels = [], []
+            for k in indices:
+                group.append(parse(batch.items[k], batch.name(k), threads))
+                labels.append(as_training_labels(truths[k], group[-1]))
             scores[indices] = list(map(dice, labels, self._predict_group("mask", group, threads)))
 
         in_groups(score_group, batch.sizes(), thread_count(self.n_threads))

@@ -77,3 +77,9 @@ def test_volumes_and_mismatched_costs_are_refused():
         find_contours(np.ones((3, 3, 3)))
     with pytest.raises(ValueError, match="differ in shape"):
         find_contours(np.ones((3, 3)), np.ones((3, 2)))
+
+
+@pytest.mark.parametrize("shape", [(9,), (9, 9, 3), (2000, 2000, 0)])
+def test_only_a_plane_can_be_filled(shape):
+    with pytest.raises(ValueError, match="2-D only"):
+        fill_contours([[[1, 1], [5, 1], [5, 5]]], [1], shape)

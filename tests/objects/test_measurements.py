@@ -85,3 +85,4 @@ def test_given_outlines_may_be_empty_or_of_no_object():
     outlines = [square, np.empty((0, 2)), square / 3, 2 * square], np.array([4, 4, 4, 9])
     table = measure([[4, 7]], outlines=outlines, spacing=(1, 2))
     assert table["perimeter"].tolist() == [24, 0]
+    assert measure([[4, 7]], outlines=([], []))["perimeter"].tolist() == [0, 0]

@@ -272,3 +272,17 @@ def test_a_batch_warns_of_each_small_image_that_did_not_converge(nuclei):
     with pytest.warns(ConvergenceWarning) as caught:
         model.predict(batch)
     assert [str(each.message).split()[7] for each in caught] == ["3", "38"]
+
+
+def test_a_prior_may_reuse_the_array_that_it_returns(nuclei):
+    class Thrifty:
+        def fit(self, images, masks, costs):
+            self.arrays = {}
+
+        def terms(self, image, cost):
+            return np.add(cost, 0.5, out=self.arrays.setdefault(cost.shape, cost.copy())), 1.0
+
+    model = gaussian(prior=Thrifty(), n_threads=1).fit(*nuclei)
+    crops = np.array([nuclei[0][0][k : k + 32, k : k + 32] for k in range(40)])
+    alone = [model.predict_proba(crop) for crop in crops]
+    np.testing.assert_array_equal(model.predict_proba(crops), alone)

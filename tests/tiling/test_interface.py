@@ -131,3 +131,9 @@ def test_a_lazy_image_of_unknown_shape_is_scored(gaussian, training):
     lazy = da.from_array(images[0])[da.ones(len(images[0]), dtype=bool)]
     assert np.isnan(lazy.shape[0])
     assert gaussian.score([lazy], masks[:1]) == gaussian.score(images[:1], masks[:1])
+
+
+def test_a_stack_may_have_empty_chunks(gaussian, training):
+    stack = np.array([training[0][0][k : k + 40, :50] for k in range(5)])
+    lazy = da.from_array(stack, ((0, 3, 0, 2), 40, 50))
+    assert_array_equal(gaussian.predict(lazy).compute(), gaussian.predict(stack))

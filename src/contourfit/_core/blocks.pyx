@@ -71,6 +71,8 @@ cdef Py_ssize_t add_run(
 
 def add_to(values, float amount, int n_threads):
     """`values += amount` for C-contiguous float32, without NumPy's handing over of the GIL."""
+    if amount and not values.flags.writeable:
+        raise ValueError("the array is read-only")
     cdef Addition job = Addition(<float *>address(values, values.shape, np.float32), amount)
     cdef Py_ssize_t size = values.size if amount else 0
     if size < BRIEF:

@@ -92,6 +92,8 @@ def fill(shape, dtype, points, bounds, const int32_t[::1] owners, const int32_t[
     cdef Polygons curves = borrow(points, bounds, True)
     if not owners.shape[0] == ranks.shape[0] == curves.count:
         raise ValueError("each polygon needs an owner and a rank")
+    if len(shape) != 2:
+        raise ValueError(f"contours exist in 2-D only, but the shape is {shape}")
     out = np.empty(shape, dtype)
     cdef Canvas canvas = Canvas(NULL, NULL, shape[0], shape[1])
     if out.itemsize == 1:

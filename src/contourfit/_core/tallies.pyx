@@ -8,8 +8,8 @@ EVIDENCE_COLUMN = EVIDENCE
 
 cdef float SURE = 4  # nats: no one pixel is more evidence of an object than this
 
-cdef enum:  # what `Intensities` keeps; the deviations are from the object's first value
-    SEEN, FIRST, TOTAL, DEVIATIONS, SQUARES, LEAST, MOST, N_LEVELS
+cdef enum:  # what `Intensities` keeps; the squares are of deviations from the mean
+    SEEN, TOTAL, SQUARES, LEAST, MOST, N_LEVELS
 
 
 cdef inline Py_ssize_t next_run(
@@ -101,6 +101,23 @@ def shapes(const int32_t[:, :, ::1] numbers, Py_ssize_t count):
     return sizes.astype(np.intp), origins.base + offsets, covariances, boxes.base
 
 
+cdef inline void add_values(double *sums, const double *values, Py_ssize_t n) noexcept nogil:
+    """Spreads are merged as Chan, Golub and LeVeque do, without cancelling."""
+    cdef double total = 0, squares = 0, seen = sums[SEEN], step
+    cdef double least = sums[LEAST] if seen else values[0], most = sums[MOST] if seen else values[0]
+    cdef Py_ssize_t i
+    for i in range(n):
+        total, least, most = total + values[i], min(least, values[i]), max(most, values[i])
+    cdef double mean = total / n
+    for i in range(n):
+        squares += (values[i] - mean) * (values[i] - mean)
+    if seen:
+        step = mean - sums[TOTAL] / seen
+        squares += step * step * seen * n / (seen + n)
+    sums[SEEN], sums[TOTAL], sums[SQUARES] = seen + n, sums[TOTAL] + total, sums[SQUARES] + squares
+    sums[LEAST], sums[MOST] = least, most
+
+
 cdef class Intensities:
     """One channel's statistics in each of the objects 1 to `count`, gathered part by part."""
 
@@ -112,32 +129,16 @@ cdef class Intensities:
     def add(self, const int32_t[::1] numbers, const double[::1] values):
         if numbers.shape[0] != values.shape[0]:
             raise ValueError("each value needs a label")
-        cdef Py_ssize_t first, x, stop = 0, n = numbers.shape[0], count = self.sums.shape[0]
-        cdef double *sums
-        cdef double total, deviations, squares, least, most
+        cdef Py_ssize_t first, stop = 0, n = numbers.shape[0], count = self.sums.shape[0]
         with nogil:
             while (first := next_run(&numbers[0], &stop, n, count)) < n:
-                sums = &self.sums[numbers[first] - 1, 0]
-                if not sums[SEEN]:
-                    sums[FIRST] = sums[LEAST] = sums[MOST] = values[first]
-                total, deviations, squares, least, most = 0, 0, 0, sums[LEAST], sums[MOST]
-                for x in range(first, stop):
-                    total += values[x]
-                    deviations += values[x] - sums[FIRST]
-                    squares += (values[x] - sums[FIRST]) * (values[x] - sums[FIRST])
-                    least, most = min(least, values[x]), max(most, values[x])
-                sums[SEEN] += stop - first
-                sums[TOTAL] += total
-                sums[DEVIATIONS] += deviations
-                sums[SQUARES] += squares
-                sums[LEAST], sums[MOST] = least, most
+                add_values(&self.sums[numbers[first] - 1, 0], &values[first], stop - first)
 
     def statistics(self):
         sums = self.sums.base.T.copy()
-        variances = sums[SQUARES] / sums[SEEN] - (sums[DEVIATIONS] / sums[SEEN]) ** 2
         return {
             "mean": sums[TOTAL] / sums[SEEN],
-            "std": np.sqrt(variances.clip(0)),
+            "std": np.sqrt(sums[SQUARES] / sums[SEEN]),
             "min": sums[LEAST],
             "max": sums[MOST],
             "sum": sums[TOTAL],

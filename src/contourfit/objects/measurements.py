@@ -94,7 +94,7 @@ def channels_last(image: ArrayLike, shape: tuple[int, ...], axis: int | None) ->
 def _perimeters(
     numbers: Labels, values: NDArray[Any], outlines: Outlines | None, spacing: Spacing
 ) -> NDArray[Any]:
-    if outlines is None:
+    if not outlines:
         points, bounds, owners = tracing.trace(numbers, None, 1)
     else:
         points, bounds, labels = pack_contours(*outlines)

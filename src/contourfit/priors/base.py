@@ -98,7 +98,7 @@ def local_terms(prior: Any, image: Image, cost: Floats) -> tuple[Floats, float |
     if not (isinstance(terms, tuple | list) and len(terms) == 2):
         raise TypeError(f"the terms {source} must be a pair: the costs and a boundary weight")
     costs, weight = terms
-    cost = as_pixel_values(costs, image, f"the cost {source}")
+    cost = as_pixel_values(costs, image, f"the cost {source}").copy()  # it may reuse its array
     weights = as_pixel_values(np.broadcast_to(weight, image.shape), image, f"the weight {source}")
     if weights.min() < 0:
         raise ValueError(f"the boundary weight {source} is negative")

@@ -76,6 +76,8 @@ def _predict_stack(
 def _at_once(
     model: ProbabilisticContour, output: Output, images: NDArray[Any], names: NDArray[np.str_]
 ) -> NDArray[Any]:
+    if not len(images):  # filtering a stack can leave a chunk empty
+        return np.empty((0, *model._layout().check(images.shape[1:], "")), DTYPES[output])
     batch = Batch(list(images), stacked=True, names=names.tolist())
     return model._predict_batch(output, batch, 1)
 
