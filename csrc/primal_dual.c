@@ -110,7 +110,7 @@ CF_INLINE uint8_t any_along(const cf_grid *g, const uint8_t *marked, ptrdiff_t r
     return marked[run] | marked[run - y] | marked[run + y] | marked[run - z] | marked[run + z];
 }
 
-static void activate(const cf_grid *grid, ptrdiff_t block, const float *coming)
+static void activate_block(const cf_grid *grid, ptrdiff_t block)
 {
     const cf_grid g = *grid;
     const uint8_t stays = !g.may_rest;
@@ -167,18 +167,32 @@ CF_INLINE void ascend_runs(const cf_grid g, ptrdiff_t block, const float *coming
     }
 }
 
-static void descend(const cf_grid *g, ptrdiff_t block, const float *coming)
+/* These two are so brief that setting them up for each block would cost a tenth of their time. */
+CF_INLINE void descend_blocks(const cf_grid g, ptrdiff_t first, ptrdiff_t stop, form f)
 {
-    SPECIALISE(descend_runs, g, block);
+    for (ptrdiff_t block = first; block < stop; block++)
+        descend_runs(g, block, f);
 }
 
-static void ascend(const cf_grid *g, ptrdiff_t block, const float *coming)
+CF_INLINE void ascend_blocks(const cf_grid g, ptrdiff_t first, ptrdiff_t stop, const float *coming,
+                             form f)
 {
-    /* Where few runs are active, most of what is coming will not be needed. */
-    if (coming && 4 * CF_RUN * g->blocks[block].n_listed >= g->block_size)
-        SPECIALISE(ascend_runs, g, block, coming);
-    else
-        SPECIALISE(ascend_runs, g, block, NULL);
+    for (ptrdiff_t block = first; block < stop; block++)
+        /* Where few runs are active, most of what is coming will not be needed. */
+        if (coming && 4 * CF_RUN * g.blocks[block].n_listed >= g.block_size)
+            ascend_runs(g, block, coming + (block - first) * g.block_size, f);
+        else
+            ascend_runs(g, block, NULL, f);
+}
+
+static void descend(const cf_grid *g, ptrdiff_t first, ptrdiff_t stop, const float *coming)
+{
+    SPECIALISE(descend_blocks, g, first, stop);
+}
+
+static void ascend(const cf_grid *g, ptrdiff_t first, ptrdiff_t stop, const float *coming)
+{
+    SPECIALISE(ascend_blocks, g, first, stop, coming);
 }
 
 /* The duality gap ----------------------------------------------------------------------------- */
@@ -229,7 +243,7 @@ CF_INLINE void measure_runs(const cf_grid g, ptrdiff_t block, form f)
     }
 }
 
-static void measure(const cf_grid *grid, ptrdiff_t block, const float *coming)
+static void measure_block(const cf_grid *grid, ptrdiff_t block)
 {
     const cf_grid g = *grid;
     const ptrdiff_t first = first_run(&g, block), end = first_run(&g, block + 1);
@@ -295,7 +309,7 @@ static void load_row(const cf_grid g, ptrdiff_t at, ptrdiff_t source)
     g.ends_row[(at + width - 1) / CF_RUN] = 1;
 }
 
-static void load(const cf_grid *g, ptrdiff_t block, const float *coming)
+static void load_block(const cf_grid *g, ptrdiff_t block)
 {
     const ptrdiff_t first = block * g->block_size, run = first_run(g, block);
     const size_t n_bytes = g->block_size * sizeof(float), n_runs = g->block_size / CF_RUN;
@@ -332,7 +346,7 @@ CF_INLINE void add_pixel(const cf_arrays *out, ptrdiff_t i, double *data, double
     *area += out->field[i];
 }
 
-static void store(const cf_grid *grid, ptrdiff_t block, const float *coming)
+static void store_block(const cf_grid *grid, ptrdiff_t block)
 {
     const cf_grid g = *grid;
     const ptrdiff_t first = block * g.block_size, width = g.size[0];
@@ -358,5 +372,17 @@ static void store(const cf_grid *grid, ptrdiff_t block, const float *coming)
         g.blocks[block].area += area[lane];
     }
 }
+
+#define BLOCK_BY_BLOCK(kernel)                                                                 \
+    static void kernel(const cf_grid *g, ptrdiff_t first, ptrdiff_t stop, const float *coming) \
+    {                                                                                          \
+        for (ptrdiff_t block = first; block < stop; block++)                                   \
+            kernel##_block(g, block);                                                          \
+    }
+
+BLOCK_BY_BLOCK(load)
+BLOCK_BY_BLOCK(activate)
+BLOCK_BY_BLOCK(measure)
+BLOCK_BY_BLOCK(store)
 
 CF_DEFINE_KERNELS(cf_primal_dual) = {load, activate, descend, ascend, measure, store};

@@ -136,7 +136,6 @@ cdef double cost_unit(const Problem *problem) noexcept nogil:
 cdef void begin(const Problem *problem, cf_grid *grid, Plan *plan) noexcept nogil:
     """Load the problem in units where the typical weight is 1, and measure the starting point."""
     cdef int axis
-    cdef Py_ssize_t block
     grid.slope[2] = 1
     for axis in range(grid.ndim):
         grid.slope[axis] = finest_spacing(problem) / problem.spacing[grid.ndim - 1 - axis]
@@ -148,9 +147,8 @@ cdef void begin(const Problem *problem, cf_grid *grid, Plan *plan) noexcept nogi
     grid.settled_gap = 0.75 * problem.tol
     if problem.weight == 0:  # the cold start, a threshold, is the answer
         grid.arrays.start = grid.start_dual = NULL
-    for block in range(plan.layer_blocks):
-        kernels.load(grid, block, NULL)
-        kernels.load(grid, count_blocks(grid) - 1 - block, NULL)
+    kernels.load(grid, 0, plan.layer_blocks, NULL)
+    kernels.load(grid, count_blocks(grid) - plan.layer_blocks, count_blocks(grid), NULL)
     add_stage(plan, kernels.load, 0, 0)
     if grid.start_dual:  # its dual variable may be infeasible under these weights and this region
         add_stage(plan, kernels.ascend, 0, 1)

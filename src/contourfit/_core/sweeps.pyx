@@ -127,23 +127,24 @@ cdef void sweep_strip(
     Within a layer, a stage lags the blocks [start, stop) by as many blocks as it lags in layers.
     """
     cdef bint is_seam = low == high, in_seam
-    cdef Py_ssize_t front, lag, layer, block
+    cdef Py_ssize_t front, lag, layer, left, right, at
     cdef int index
     for front in range(low, low + reach(plan, first, last) if is_seam else high):
         for index in range(first, last + 1):
             lag = plan.stages[index].ahead - plan.stages[first].ahead
             layer = front - lag
             in_seam = layer < low + plan.stages[index].behind - plan.stages[first].behind
-            if in_seam == is_seam and 1 <= layer <= plan.n_layers:
-                for block in range(max(start - lag, 0), min(stop - lag, plan.layer_blocks)):
-                    coming = in_next_layer(plan, index, front, block + lag)
-                    plan.stages[index].kernel(plan.grid, layer * plan.layer_blocks + block, coming)
+            left, right = max(start - lag, 0), min(stop - lag, plan.layer_blocks)
+            if in_seam == is_seam and 1 <= layer <= plan.n_layers and left < right:
+                coming = in_next_layer(plan, index, front, left + lag)
+                at = layer * plan.layer_blocks
+                plan.stages[index].kernel(plan.grid, at + left, at + right, coming)
 
 
 cdef inline const float *in_next_layer(
     const Plan *plan, int stage, Py_ssize_t front, Py_ssize_t block
 ) noexcept nogil:
-    """What a stage is to fetch of a block that the wave reaches next."""
+    """What a stage is to fetch of the blocks that the wave reaches next, from this one on."""
     cdef const float *array = plan.stages[stage].fetches
     if array == NULL or not 0 <= front < plan.n_layers:
         return NULL
