@@ -206,7 +206,8 @@ def edge_kernels(points, const double[::1] lengths, double bandwidth, bint adapt
         raise ValueError("each sample needs two coordinates and a length")
     cdef KernelSum result = KernelSum.__new__(KernelSum)
     cdef Arena arena = Arena()
-    result.points, result.weights, result.variances = points, np.empty(n), np.empty(n)
+    result.points = points
+    result.weights, result.variances = empty([n], np.float64), empty([n], np.float64)
     cdef double *weights = <double *>start_of(result.weights)
     cdef double *variances = <double *>start_of(result.variances)
     if adapt or n > FEW_SAMPLES:

@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t
 
 from contourfit._core.arena cimport Arena, start_of
+from contourfit._core.memory cimport empty
 from contourfit._core.parallel cimport cf_share
 
 import numpy as np
@@ -74,7 +75,7 @@ def find(const float[:, ::1] plane, float mark, int n_threads):
         return None
     for row in range(height):
         starts[row + 1] += starts[row]
-    points = np.empty((starts[height], 2))
+    points = empty((starts[height], 2), np.float64)
     job.points = <double *>start_of(points)
     with nogil:
         cf_share(list_rows, &job, height, PIXELS_PER_THREAD // width, n_threads)
