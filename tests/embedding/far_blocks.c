@@ -22,7 +22,7 @@ static void *reserve(size_t n_bytes)
 static void apply(cf_kernel kernel, const cf_grid *grid)
 {
     for (ptrdiff_t block = grid->size[1] - ROWS + 1; block <= grid->size[1]; block++)
-        kernel(grid, block, NULL);
+        kernel(grid, block, block + 1, NULL);
 }
 
 int main(int argc, char **argv)
@@ -45,8 +45,8 @@ int main(int argc, char **argv)
         cost[i] = (rand() % 200 - 100) / 50.0f;
         valid[i] = 1;
     }
-    load(&grid, height - ROWS, NULL);
-    load(&grid, height + 1, NULL);
+    load_block(&grid, height - ROWS);
+    load_block(&grid, height + 1);
     apply(load, &grid);
     apply(measure, &grid);
     apply(activate, &grid);
