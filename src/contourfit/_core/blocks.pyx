@@ -5,7 +5,7 @@ These are the threads of the compiled loops, which are awake already and hold th
 
 from contourfit._core.arena cimport address
 from contourfit._core.memory cimport empty
-from contourfit._core.parallel cimport BRIEF, cf_share
+from contourfit._core.parallel cimport cf_share, share_pixels
 
 from math import prod
 
@@ -74,12 +74,7 @@ def add_to(values, float amount, int n_threads):
     if amount and not values.flags.writeable:
         raise ValueError("the array is read-only")
     cdef Addition job = Addition(<float *>address(values, values.shape, np.float32), amount)
-    cdef Py_ssize_t size = values.size if amount else 0
-    if size < BRIEF:
-        add_run(&job, 0, size, 0)
-    else:
-        with nogil:
-            cf_share(add_run, &job, size, BLOCK, n_threads)
+    share_pixels(add_run, &job, values.size if amount else 0, BLOCK, n_threads)
 
 
 def pixelwise(function, *arrays, int n_threads):

@@ -2,7 +2,7 @@
 
 from contourfit._core.arena cimport Arena, address, start_of
 from contourfit._core.memory cimport empty
-from contourfit._core.parallel cimport BRIEF, cf_share
+from contourfit._core.parallel cimport share_pixels
 
 import numpy as np
 
@@ -93,9 +93,5 @@ cdef class Quadratic:
         scratch = <float *>arena.take(n_threads * (self.q.n_channels + 1) * BLOCK, sizeof(float))
         channels = <float *>address(planes, planes.shape, np.float32)
         cdef Evaluation job = Evaluation(self.q, channels, size, scratch, <float *>start_of(out))
-        if size < BRIEF:
-            write_run(&job, 0, size, 0)
-        else:
-            with nogil:
-                cf_share(write_run, &job, size, PIXELS_PER_THREAD, n_threads)
+        share_pixels(write_run, &job, size, PIXELS_PER_THREAD, n_threads)
         return out

@@ -63,7 +63,6 @@ def typical_scales(exposures: Sequence[Exposure]) -> NDArray[np.float64]:
     return np.median(scales, axis=0) if scales else np.zeros(3)
 
 
-@lru_cache(maxsize=256)
 def grid_indices(size: int, ndim: int) -> NDArray[np.intp]:
     """The pixels along one axis that are measured. Keeping only these leaves the same result."""
     count = min(_BLOCKS_PER_AXIS[ndim], max(size // 2, 1))
