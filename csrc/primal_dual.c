@@ -49,58 +49,45 @@ CF_INLINE float slope(const cf_grid *g, int axis, form f)
     return f.metric == PLAIN ? 1.0f : g->slope[axis];
 }
 
-CF_INLINE float weight(const cf_grid *g, ptrdiff_t i, form f)
-{
-    return f.metric == WEIGHTED ? g->weight[i] : 1.0f;
-}
-
 CF_INLINE float *dual(const cf_grid *g, int axis) { return g->state + (1 + axis) * g->n_pixels; }
 
 CF_INLINE float zero_if_nan(float value) { return value == value ? value : 0.0f; }
 
-/* A row that fills its last run has no padding to end it, so adding this does. */
-CF_INLINE const float *row_end(const cf_grid *g, ptrdiff_t run)
-{
-    static const float LANES[2][CF_RUN] = {{0}, {[CF_RUN - 1] = NAN}};
-    return LANES[g->ends_row[run]];
-}
-
-/* The forward difference of u at pixel i, or NaN where there is no neighbour. */
-CF_INLINE float rise(const cf_grid *g, const float *u, ptrdiff_t i, int axis, float end)
-{
-    return u[i + g->stride[axis]] - (axis == 0 ? u[i] + end : u[i]);
-}
-
-/* r - div p: what raising u at pixel i costs, given p. */
-CF_INLINE float reduced_cost(const cf_grid *g, ptrdiff_t i, form f)
-{
-    float cost = g->cost[i];
-    for (int k = 0; k < f.ndim; k++)
-        cost -= slope(g, k, f) * (dual(g, k)[i] - dual(g, k)[i - g->stride[k]]);
-    return cost;
-}
-
 /* Lists of runs ------------------------------------------------------------------------------- */
+
+typedef struct {
+    ptrdiff_t first, stop;
+} span;
+
+CF_INLINE span blocks_starting_in(const cf_grid *g, ptrdiff_t first, ptrdiff_t stop)
+{
+    const ptrdiff_t size = g->block_size;
+    return (span){(first + size - 1) / size, (stop + size - 1) / size};
+}
+
+CF_INLINE span blocks_ending_in(const cf_grid *g, ptrdiff_t first, ptrdiff_t stop)
+{
+    return (span){first / g->block_size, stop / g->block_size};
+}
 
 CF_INLINE ptrdiff_t first_run(const cf_grid *g, ptrdiff_t block)
 {
     return block * (g->block_size / CF_RUN);
 }
 
-CF_INLINE ptrdiff_t listed_run(const cf_grid *g, ptrdiff_t block, ptrdiff_t entry)
+static void list_runs(const cf_grid *g, span blocks, const uint8_t *chosen)
 {
-    return first_run(g, block) + g->listed[first_run(g, block) + entry];
-}
-
-static void list_runs(const cf_grid g, ptrdiff_t block, const uint8_t *chosen)
-{
-    const ptrdiff_t first = first_run(&g, block);
-    ptrdiff_t count = 0;
-    for (ptrdiff_t run = 0; run < g.block_size / CF_RUN; run++) {
-        g.listed[first + count] = (uint32_t)run;
-        count += chosen[first + run];
+    const ptrdiff_t n_runs = first_run(g, 1);
+    for (ptrdiff_t block = blocks.first; block < blocks.stop; block++) {
+        const ptrdiff_t first = first_run(g, block);
+        uint32_t *listed = g->listed + first;
+        ptrdiff_t count = 0;
+        for (ptrdiff_t run = 0; run < n_runs; run++) {
+            listed[count] = (uint32_t)run;
+            count += chosen[first + run];
+        }
+        g->blocks[block].n_listed = count;
     }
-    g.blocks[block].n_listed = count;
 }
 
 /* Whether a run is marked, or one that touches it along its whole length. */
@@ -110,159 +97,272 @@ CF_INLINE uint8_t any_along(const cf_grid *g, const uint8_t *marked, ptrdiff_t r
     return marked[run] | marked[run - y] | marked[run + y] | marked[run - z] | marked[run + z];
 }
 
-static void activate_block(const cf_grid *grid, ptrdiff_t block)
+static void activate(const cf_grid *grid, ptrdiff_t first, ptrdiff_t stop, cf_floats coming)
 {
     const cf_grid g = *grid;
+    const span blocks = blocks_starting_in(&g, first, stop);
     const uint8_t stays = !g.may_rest;
-    const ptrdiff_t end = first_run(&g, block + 1);
+    const ptrdiff_t end = first_run(&g, blocks.stop);
     CF_VECTORISE
-    for (ptrdiff_t run = first_run(&g, block); run < end; run++)
+    for (ptrdiff_t run = first_run(&g, blocks.first); run < end; run++)
         g.active[run] = g.inside[run] & (any_along(&g, g.unsettled, run) | (stays & g.active[run]));
-    list_runs(g, block, g.active);
+    list_runs(grid, blocks, g.active);
+}
+
+/* One block, as its loops see it -------------------------------------------------------------- */
+
+/* Neighbours have pointers of their own, so that one index serves all. */
+typedef struct {
+    float *u, *extrapolated, *p[3];
+    const float *cost, *weight, *p_behind[3], *u_ahead[3], *extrapolated_ahead[3];
+    const uint8_t *ends_row;
+    const uint32_t *runs, *runs_end;
+} view;
+
+/* Knowing how a pointer was made, GCC makes it anew for each run, and runs out of registers. */
+CF_INLINE float *opaque(float *pointer)
+{
+    float *volatile hidden = pointer;
+    return hidden;
+}
+
+CF_INLINE float *shifted(const cf_grid *g, float *array, int axis, int sign)
+{
+    return axis == 0 ? array + sign : opaque(array + sign * g->stride[axis]);
+}
+
+CF_INLINE view view_of(const cf_grid *g, ptrdiff_t block, form f)
+{
+    const ptrdiff_t at = block * g->block_size, run = first_run(g, block);
+    view v = {opaque(g->state + at), opaque(g->extrapolated + at), .cost = opaque(g->cost + at)};
+    v.weight = f.metric == WEIGHTED ? opaque(g->weight + at) : NULL;
+    for (int k = 0; k < f.ndim; k++) {
+        v.p[k] = opaque(dual(g, k) + at);
+        v.p_behind[k] = shifted(g, v.p[k], k, -1);
+        v.u_ahead[k] = shifted(g, v.u, k, 1);
+        v.extrapolated_ahead[k] = shifted(g, v.extrapolated, k, 1);
+    }
+    v.ends_row = g->ends_row + run;
+    v.runs = g->listed + run;
+    v.runs_end = v.runs + g->blocks[block].n_listed;
+    return v;
+}
+
+/* With only the runs among these pixels. */
+CF_INLINE view view_within(const cf_grid *g, ptrdiff_t block, span pixels, form f)
+{
+    view v = view_of(g, block, f);
+    const ptrdiff_t run = first_run(g, block);
+    while (v.runs < v.runs_end && (run + v.runs[0]) * CF_RUN < pixels.first)
+        v.runs++;
+    while (v.runs < v.runs_end && (run + v.runs_end[-1]) * CF_RUN >= pixels.stop)
+        v.runs_end--;
+    return v;
+}
+
+CF_INLINE float weight(const view *v, ptrdiff_t i, form f)
+{
+    return f.metric == WEIGHTED ? v->weight[i] : 1.0f;
+}
+
+/* A row that fills its last run has no padding to end it, so adding this does. */
+CF_INLINE const float *row_end(const view *v, ptrdiff_t run)
+{
+    static const float LANES[2][CF_RUN] = {{0}, {[CF_RUN - 1] = NAN}};
+    return LANES[v->ends_row[run]];
+}
+
+/* A forward difference, or NaN where there is no neighbour. */
+CF_INLINE float rise(float here, float ahead, int axis, float end)
+{
+    return ahead - (axis == 0 ? here + end : here);
+}
+
+/* r - div p: what raising u at pixel i costs, given p. */
+CF_INLINE float reduced_cost(const cf_grid *g, const view *v, ptrdiff_t i, form f)
+{
+    float cost = v->cost[i];
+    for (int k = 0; k < f.ndim; k++)
+        cost -= slope(g, k, f) * (v->p[k][i] - v->p_behind[k][i]);
+    return cost;
 }
 
 /* The iteration ------------------------------------------------------------------------------- */
 
-CF_INLINE void descend_runs(const cf_grid g, ptrdiff_t block, form f)
+CF_INLINE void descend_runs(const cf_grid *g, const view v, float tau, form f)
 {
     const float zero = OPAQUE_ZERO, one = OPAQUE_ONE;
+    for (const uint32_t *run = v.runs; run < v.runs_end; run++)
+        EACH_LANE(lane) {
+            const ptrdiff_t i = (ptrdiff_t)*run * CF_RUN + lane;
+            const float old = v.u[i], stepped = old - tau * reduced_cost(g, &v, i, f);
+            const float u = cf_min(one, cf_max(zero, stepped)); /* in this order NaN stays NaN */
+            v.u[i] = u;
+            v.extrapolated[i] = u + THETA * (u - old);
+        }
+}
+
+/* With each run, it fetches two cache lines from `coming`, which moves on by `pace`. */
+CF_INLINE void ascend_runs(const cf_grid *g, const view v, const float *coming, ptrdiff_t pace,
+                           form f)
+{
+    const float one = OPAQUE_ONE, sigma = f.metric == PLAIN ? 1.0f : g->sigma;
+    for (const uint32_t *run = v.runs; run < v.runs_end; run++) {
+        if (pace) {
+            CF_PREFETCH(coming);
+            CF_PREFETCH(coming + CF_RUN);
+            coming += pace;
+        }
+        const float *end = row_end(&v, *run);
+        EACH_LANE(lane) {
+            const ptrdiff_t i = (ptrdiff_t)*run * CF_RUN + lane;
+            float p[3], squared = -0.0f; /* unlike +0, this is dropped from the sum */
+            for (int k = 0; k < f.ndim; k++) {
+                const float ahead = v.extrapolated_ahead[k][i];
+                const float step = rise(v.extrapolated[i], ahead, k, end[lane]);
+                p[k] = zero_if_nan(v.p[k][i] + DUAL_FLOOR + sigma * slope(g, k, f) * step);
+                squared += p[k] * p[k];
+            }
+            const float shrink = cf_min(weight(&v, i, f) / sqrtf(squared), one); /* 1 for 0 / 0 */
+            for (int k = 0; k < f.ndim; k++)
+                v.p[k][i] = shrink * p[k];
+        }
+    }
+}
+
+CF_INLINE void descend_blocks(const cf_grid g, span pixels, form f)
+{
     float squared_norm = 0;
     for (int k = 0; k < f.ndim; k++)
         squared_norm += 4 * slope(&g, k, f) * slope(&g, k, f);
     const float tau = STEP_PRODUCT / (g.sigma * squared_norm);
-    for (ptrdiff_t entry = 0, n = g.blocks[block].n_listed; entry < n; entry++) {
-        const ptrdiff_t first = listed_run(&g, block, entry) * CF_RUN;
-        EACH_LANE(lane) {
-            const ptrdiff_t i = first + lane;
-            const float old = g.state[i], stepped = old - tau * reduced_cost(&g, i, f);
-            const float u = cf_min(one, cf_max(zero, stepped)); /* in this order NaN stays NaN */
-            g.state[i] = u;
-            g.extrapolated[i] = u + THETA * (u - old);
-        }
-    }
+    for (ptrdiff_t block = pixels.first / g.block_size; block * g.block_size < pixels.stop; block++)
+        descend_runs(&g, view_within(&g, block, pixels, f), tau, f);
 }
 
-CF_INLINE void ascend_runs(const cf_grid g, ptrdiff_t block, const float *coming, form f)
+CF_INLINE void ascend_blocks(const cf_grid g, span pixels, cf_floats coming, form f)
 {
-    const float one = OPAQUE_ONE, sigma = f.metric == PLAIN ? 1.0f : g.sigma;
-    for (ptrdiff_t entry = 0, n = g.blocks[block].n_listed; entry < n; entry++) {
-        if (coming) { /* at twice our pace, since often only half of the runs are active */
-            CF_PREFETCH(coming + 2 * entry * CF_RUN);
-            CF_PREFETCH(coming + (2 * entry + 1) * CF_RUN);
-        }
-        const ptrdiff_t run = listed_run(&g, block, entry);
-        const float *end = row_end(&g, run);
-        EACH_LANE(lane) {
-            const ptrdiff_t i = run * CF_RUN + lane;
-            float p[3], squared = -0.0f; /* unlike +0, this is dropped from the sum */
-            for (int k = 0; k < f.ndim; k++) {
-                const float step = rise(&g, g.extrapolated, i, k, end[lane]);
-                p[k] = zero_if_nan(dual(&g, k)[i] + DUAL_FLOOR + sigma * slope(&g, k, f) * step);
-                squared += p[k] * p[k];
-            }
-            const float shrink = cf_min(weight(&g, i, f) / sqrtf(squared), one); /* 1 for 0 / 0 */
-            for (int k = 0; k < f.ndim; k++)
-                dual(&g, k)[i] = shrink * p[k];
-        }
-    }
-}
-
-/* These two are so brief that setting them up for each block would cost a tenth of their time. */
-CF_INLINE void descend_blocks(const cf_grid g, ptrdiff_t first, ptrdiff_t stop, form f)
-{
-    for (ptrdiff_t block = first; block < stop; block++)
-        descend_runs(g, block, f);
-}
-
-CF_INLINE void ascend_blocks(const cf_grid g, ptrdiff_t first, ptrdiff_t stop, const float *coming,
-                             form f)
-{
-    for (ptrdiff_t block = first; block < stop; block++)
-        /* Where few runs are active, most of what is coming will not be needed. */
-        if (coming && 4 * CF_RUN * g.blocks[block].n_listed >= g.block_size)
-            ascend_runs(g, block, coming + (block - first) * g.block_size, f);
+    const ptrdiff_t first = pixels.first / g.block_size;
+    ptrdiff_t n_listed = 0, stop = first;
+    for (; stop * g.block_size < pixels.stop; stop++)
+        n_listed += g.blocks[stop].n_listed;
+    /* Where few runs are active, most of what is coming will not be needed. */
+    const int fetches = coming.count && 4 * CF_RUN * n_listed >= (stop - first) * g.block_size;
+    const ptrdiff_t pace = fetches ? coming.count / n_listed + 1 : 0;
+    for (ptrdiff_t block = first; block < stop; block++) {
+        const view v = view_within(&g, block, pixels, f);
+        if (pace)
+            ascend_runs(&g, v, coming.start, pace, f);
         else
-            ascend_runs(g, block, NULL, f);
+            ascend_runs(&g, v, NULL, 0, f);
+        coming.start += pace * g.blocks[block].n_listed;
+    }
 }
 
-static void descend(const cf_grid *g, ptrdiff_t first, ptrdiff_t stop, const float *coming)
+static void descend(const cf_grid *g, ptrdiff_t first, ptrdiff_t stop, cf_floats coming)
 {
-    SPECIALISE(descend_blocks, g, first, stop);
+    const span pixels = {first, stop};
+    SPECIALISE(descend_blocks, g, pixels);
 }
 
-static void ascend(const cf_grid *g, ptrdiff_t first, ptrdiff_t stop, const float *coming)
+static void ascend(const cf_grid *g, ptrdiff_t first, ptrdiff_t stop, cf_floats coming)
 {
-    SPECIALISE(ascend_blocks, g, first, stop, coming);
+    const span pixels = {first, stop};
+    SPECIALISE(ascend_blocks, g, pixels, coming);
 }
 
 /* The duality gap ----------------------------------------------------------------------------- */
 
-/* Adds in one fixed order, whatever the width of the CPU's vectors. */
-CF_INLINE float sum_lanes(const float *lanes)
+enum { GROUP = 16 }; /* runs whose sums are put off, so that the CPU can overlap them */
+
+/* Adds each run's lanes in one fixed order, whatever the width of the CPU's vectors. */
+CF_INLINE void sum_lanes(const float *lanes, ptrdiff_t count, float *sums)
 {
-    float quarter[4];
-    for (int l = 0; l < 4; l++)
-        quarter[l] = (lanes[l] + lanes[l + 8]) + (lanes[l + 4] + lanes[l + 12]);
-    return (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]);
+    float q[GROUP][4] = {{0}};
+    for (ptrdiff_t j = 0; j < count; j++, lanes += CF_RUN) {
+        CF_VECTORISE
+        for (int l = 0; l < 4; l++)
+            q[j][l] = (lanes[l] + lanes[l + 8]) + (lanes[l + 4] + lanes[l + 12]);
+    }
+    CF_VECTORISE
+    for (int j = 0; j < GROUP; j++)
+        sums[j] = (q[j][0] + q[j][2]) + (q[j][1] + q[j][3]);
 }
 
 /* Each pixel adds two non-negative terms to the gap: what u loses against its best value given p,
  * and what p loses against its best value given u. */
-CF_INLINE void measure_run(const cf_grid *g, ptrdiff_t run, float *gap, float *length, form f)
+CF_INLINE void measure_run(const cf_grid *g, const view *v, ptrdiff_t run, float zero, float *gap,
+                           float *length, form f)
 {
-    const float zero = OPAQUE_ZERO, *end = row_end(g, run);
+    const float *end = row_end(v, run);
     EACH_LANE(lane) {
         const ptrdiff_t i = run * CF_RUN + lane;
-        const float u = g->state[i], cost = reduced_cost(g, i, f);
+        const float u = v->u[i], cost = reduced_cost(g, v, i, f);
         float squared = -0.0f, paired = -0.0f;
         for (int k = 0; k < f.ndim; k++) {
-            const float grad = zero_if_nan(slope(g, k, f) * rise(g, g->state, i, k, end[lane]));
+            const float step = rise(u, v->u_ahead[k][i], k, end[lane]);
+            const float grad = zero_if_nan(slope(g, k, f) * step);
             squared += grad * grad;
-            paired += grad * dual(g, k)[i];
+            paired += grad * v->p[k][i];
         }
-        length[lane] = weight(g, i, f) * sqrtf(squared);
+        length[lane] = weight(v, i, f) * sqrtf(squared);
         const float lost = u * cost - cf_min(cost, zero) - paired + length[lane];
         gap[lane] = cf_max(lost, zero); /* 0 for NaN */
-        g->extrapolated[i] = u;         /* what its neighbours must see if this run now rests */
+        v->extrapolated[i] = u;         /* what its neighbours must see if this run now rests */
     }
 }
 
-CF_INLINE void measure_runs(const cf_grid g, ptrdiff_t block, form f)
+CF_INLINE void measure_block(const cf_grid *g, ptrdiff_t block, form f)
 {
-    enum { GROUP = 16 }; /* putting off the sums lets the CPU overlap the runs of a group */
-    float gap[GROUP][CF_RUN], length[GROUP][CF_RUN];
-    for (ptrdiff_t done = 0, n = g.blocks[block].n_listed; done < n; done += GROUP) {
-        const ptrdiff_t count = n - done < GROUP ? n - done : GROUP;
+    const float zero = OPAQUE_ZERO;
+    const view v = view_of(g, block, f);
+    const ptrdiff_t first = first_run(g, block), end = first_run(g, block + 1);
+    float gap[GROUP * CF_RUN], length[GROUP * CF_RUN], gaps[GROUP], lengths[GROUP];
+    ptrdiff_t count;
+    for (const uint32_t *runs = v.runs; runs < v.runs_end; runs += count) {
+        count = v.runs_end - runs < GROUP ? v.runs_end - runs : GROUP;
         for (ptrdiff_t j = 0; j < count; j++)
-            measure_run(&g, listed_run(&g, block, done + j), gap[j], length[j], f);
+            measure_run(g, &v, runs[j], zero, gap + j * CF_RUN, length + j * CF_RUN, f);
+        sum_lanes(gap, count, gaps);
+        sum_lanes(length, count, lengths);
         for (ptrdiff_t j = 0; j < count; j++) {
-            const ptrdiff_t run = listed_run(&g, block, done + j);
-            g.gap[run] = sum_lanes(gap[j]);
-            g.perimeter[run] = sum_lanes(length[j]);
+            g->gap[first + runs[j]] = gaps[j];
+            g->perimeter[first + runs[j]] = lengths[j];
         }
     }
+    double total_gap = 0, perimeter = 0;
+    for (ptrdiff_t run = first; run < end; run++) {
+        total_gap += g->gap[run];
+        perimeter += g->perimeter[run];
+    }
+    g->blocks[block].gap = total_gap;
+    g->blocks[block].perimeter = perimeter;
 }
 
-static void measure_block(const cf_grid *grid, ptrdiff_t block)
+CF_INLINE void measure_blocks(const cf_grid g, span blocks, form f)
+{
+    for (ptrdiff_t block = blocks.first; block < blocks.stop; block++)
+        if (g.blocks[block].n_listed)
+            measure_block(&g, block, f);
+}
+
+static void measure(const cf_grid *grid, ptrdiff_t first, ptrdiff_t stop, cf_floats coming)
 {
     const cf_grid g = *grid;
-    const ptrdiff_t first = first_run(&g, block), end = first_run(&g, block + 1);
+    const span blocks = blocks_ending_in(&g, first, stop);
+    const span runs = {first_run(&g, blocks.first), first_run(&g, blocks.stop)};
+    uint8_t any_changed = 0;
     CF_VECTORISE
-    for (ptrdiff_t run = first; run < end; run++)
-        g.changed[run] =
+    for (ptrdiff_t run = runs.first; run < runs.stop; run++)
+        any_changed |= g.changed[run] =
             g.inside[run] & (any_along(&g, g.active, run) | g.active[run - 1] | g.active[run + 1]);
-    list_runs(g, block, g.changed);
-    if (g.blocks[block].n_listed == 0)
+    list_runs(grid, blocks, g.changed);
+    if (!any_changed)
         return;
-    SPECIALISE(measure_runs, grid, block);
-    double gap = 0, perimeter = 0;
-    for (ptrdiff_t run = first; run < end; run++) {
+    SPECIALISE(measure_blocks, grid, blocks);
+    CF_VECTORISE
+    for (ptrdiff_t run = runs.first; run < runs.stop; run++)
         g.unsettled[run] = g.gap[run] > g.settled_gap * g.perimeter[run];
-        gap += g.gap[run];
-        perimeter += g.perimeter[run];
-    }
-    g.blocks[block].gap = gap;
-    g.blocks[block].perimeter = perimeter;
 }
 
 /* To and from the caller's arrays ------------------------------------------------------------- */
@@ -309,13 +409,16 @@ static void load_row(const cf_grid g, ptrdiff_t at, ptrdiff_t source)
     g.ends_row[(at + width - 1) / CF_RUN] = 1;
 }
 
-static void load_block(const cf_grid *g, ptrdiff_t block)
+/* All blocks at once, since the C library clears long stretches without first reading them. */
+static void load(const cf_grid *g, ptrdiff_t from, ptrdiff_t to, cf_floats coming)
 {
-    const ptrdiff_t first = block * g->block_size, run = first_run(g, block);
-    const size_t n_bytes = g->block_size * sizeof(float), n_runs = g->block_size / CF_RUN;
+    const span blocks = blocks_starting_in(g, from, to);
+    const ptrdiff_t first = blocks.first * g->block_size, end = blocks.stop * g->block_size;
+    const ptrdiff_t run = first_run(g, blocks.first);
+    const size_t n_bytes = (end - first) * sizeof(float), n_runs = (end - first) / CF_RUN;
     memset(g->inside + run, 0, n_runs);
     memset(g->ends_row + run, 0, n_runs);
-    for (ptrdiff_t at = first; at < first + g->block_size; at += g->row_size) {
+    for (ptrdiff_t at = first; at < end; at += g->row_size) {
         const ptrdiff_t source = source_of(g, at);
         if (source >= 0)
             load_row(*g, at, source);
@@ -336,8 +439,8 @@ static void load_block(const cf_grid *g, ptrdiff_t block)
     memset(g->unsettled + run, 0, n_runs);
     memset(g->gap + run, 0, n_runs * sizeof(float));
     memset(g->perimeter + run, 0, n_runs * sizeof(float));
-    g->blocks[block] = (cf_block){0};
-    list_runs(*g, block, g->active);
+    memset(g->blocks + blocks.first, 0, (blocks.stop - blocks.first) * sizeof(cf_block));
+    list_runs(g, blocks, g->active);
 }
 
 CF_INLINE void add_pixel(const cf_arrays *out, ptrdiff_t i, double *data, double *area)
@@ -373,16 +476,11 @@ static void store_block(const cf_grid *grid, ptrdiff_t block)
     }
 }
 
-#define BLOCK_BY_BLOCK(kernel)                                                                 \
-    static void kernel(const cf_grid *g, ptrdiff_t first, ptrdiff_t stop, const float *coming) \
-    {                                                                                          \
-        for (ptrdiff_t block = first; block < stop; block++)                                   \
-            kernel##_block(g, block);                                                          \
-    }
-
-BLOCK_BY_BLOCK(load)
-BLOCK_BY_BLOCK(activate)
-BLOCK_BY_BLOCK(measure)
-BLOCK_BY_BLOCK(store)
+static void store(const cf_grid *g, ptrdiff_t first, ptrdiff_t stop, cf_floats coming)
+{
+    const span blocks = blocks_ending_in(g, first, stop);
+    for (ptrdiff_t block = blocks.first; block < blocks.stop; block++)
+        store_block(g, block);
+}
 
 CF_DEFINE_KERNELS(cf_primal_dual) = {load, activate, descend, ascend, measure, store};

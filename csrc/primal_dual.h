@@ -7,7 +7,7 @@
  * *layers* of whole rows (2-D) or planes (3-D), so that a pixel's neighbours are at most one layer
  * away. The first and the last layer are padding, as is the first row of each plane of a volume.
  * Planes lie across the longer of y and z, so that a thin stack too has many small ones.
- * A kernel does *blocks*, each a layer or, where that is one large plane, some of its rows.
+ * Runs are listed and summed by *blocks*, each a layer or, of a large plane, some rows.
  */
 #ifndef CF_PRIMAL_DUAL_H
 #define CF_PRIMAL_DUAL_H
@@ -56,10 +56,17 @@ typedef struct {
     cf_block *blocks;
 } cf_grid;
 
-/* Does the blocks from `first` up to `stop`. With time to spare, it asks the cache for as many
- * blocks of floats that are `coming`, if any. */
-typedef void (*cf_kernel)(const cf_grid *grid, ptrdiff_t first, ptrdiff_t stop,
-                          const float *coming);
+typedef struct {
+    const float *start;
+    ptrdiff_t count;
+} cf_floats;
+
+/* Does the pixels from `first` up to `stop`, which are whole rows of one layer. With time to spare,
+ * it asks the cache for the floats that are `coming`.
+ *
+ * Only `descend` and `ascend` can do part of a block. The kernels that open a pass therefore do the
+ * blocks that start among these pixels, and those that close it do the blocks that end there. */
+typedef void (*cf_kernel)(const cf_grid *grid, ptrdiff_t first, ptrdiff_t stop, cf_floats coming);
 
 typedef struct {
     cf_kernel load;     /* fill the grid from the caller's arrays, with every run active */

@@ -19,10 +19,15 @@ static void *reserve(size_t n_bytes)
     return memory;
 }
 
+static void apply_to_row(cf_kernel kernel, const cf_grid *grid, ptrdiff_t row)
+{
+    kernel(grid, row * grid->row_size, (row + 1) * grid->row_size, (cf_floats){0});
+}
+
 static void apply(cf_kernel kernel, const cf_grid *grid)
 {
-    for (ptrdiff_t block = grid->size[1] - ROWS + 1; block <= grid->size[1]; block++)
-        kernel(grid, block, block + 1, NULL);
+    for (ptrdiff_t row = grid->size[1] - ROWS + 1; row <= grid->size[1]; row++)
+        apply_to_row(kernel, grid, row);
 }
 
 int main(int argc, char **argv)
@@ -45,8 +50,8 @@ int main(int argc, char **argv)
         cost[i] = (rand() % 200 - 100) / 50.0f;
         valid[i] = 1;
     }
-    load_block(&grid, height - ROWS);
-    load_block(&grid, height + 1);
+    apply_to_row(load, &grid, height - ROWS);
+    apply_to_row(load, &grid, height + 1);
     apply(load, &grid);
     apply(measure, &grid);
     apply(activate, &grid);

@@ -43,9 +43,11 @@ cdef extern from "primal_dual.h" nogil:
         uint32_t *listed
         cf_block *blocks
 
-    ctypedef void (*cf_kernel)(
-        const cf_grid *, Py_ssize_t, Py_ssize_t, const float *
-    ) noexcept nogil
+    ctypedef struct cf_floats:
+        const float *start
+        Py_ssize_t count
+
+    ctypedef void (*cf_kernel)(const cf_grid *, Py_ssize_t, Py_ssize_t, cf_floats) noexcept nogil
 
     ctypedef struct cf_primal_dual:
         cf_kernel load, activate, descend, ascend, measure, store

@@ -11,10 +11,10 @@ from libc.string cimport memset
 
 from contourfit._core.arena cimport Arena, address, start_of
 from contourfit._core.grid cimport (
-    CF_RUN, cf_arrays, cf_block, cf_grid, cf_primal_dual, cf_primal_dual_select
+    CF_RUN, cf_arrays, cf_block, cf_floats, cf_grid, cf_primal_dual, cf_primal_dual_select
 )
 from contourfit._core.memory cimport empty
-from contourfit._core.sweeps cimport MOST_STAGES, STRIP_BLOCKS, Plan, add_stage, run_stages
+from contourfit._core.sweeps cimport MOST_STAGES, Plan, add_stage, run_stages
 
 import numpy as np
 
@@ -23,6 +23,7 @@ cdef const cf_primal_dual *kernels = cf_primal_dual_select()
 cdef enum:
     CACHE_LINE = 64
     BLOCK_PIXELS = 1024  # at least; enough to outweigh the call of a kernel
+    LARGE_PLANE = 1 << 15  # pixels; a larger one has several blocks
     PIXELS_PER_THREAD = 16384  # at least; enough to outweigh waking it
     CACHED_PIXELS = 1 << 19  # a smaller grid stays in the cache from one batch to the next
     SHORTEST_BATCH = 6  # iterations between two measurements of the gap
@@ -53,7 +54,7 @@ cdef cf_grid shape_grid(const Problem *problem) noexcept nogil:
     grid.stride[inner] = grid.row_size = round_up(grid.size[0], CF_RUN)
     grid.stride[outer] = grid.row_size * (grid.size[inner] + 1)
     grid.block_size = grid.layer_size = round_up(BLOCK_PIXELS, grid.stride[layered])
-    if grid.ndim == 3 and grid.layer_size > 2 * STRIP_BLOCKS * BLOCK_PIXELS:
+    if grid.ndim == 3 and grid.layer_size > LARGE_PLANE:
         grid.block_size = round_up(BLOCK_PIXELS, grid.row_size)
         grid.layer_size = grid.stride[outer] = round_up(grid.stride[outer], grid.block_size)
     grid.origin = grid.layer_size + (grid.row_size if grid.ndim == 3 else 0)
@@ -108,9 +109,8 @@ cdef size_t place_scratch(cf_grid *grid, void *memory) noexcept nogil:
 
 cdef Plan empty_plan(const cf_grid *grid) noexcept nogil:
     cdef Plan plan
-    plan.grid, plan.n_pixels = grid, grid.n_pixels
+    plan.grid = grid
     plan.n_layers = grid.n_pixels // grid.layer_size - 2
-    plan.layer_blocks = grid.layer_size // grid.block_size
     plan.interrupted, plan.context, plan.n_stages = NULL, NULL, 0
     return plan
 
@@ -147,8 +147,8 @@ cdef void begin(const Problem *problem, cf_grid *grid, Plan *plan) noexcept nogi
     grid.settled_gap = 0.75 * problem.tol
     if problem.weight == 0:  # the cold start, a threshold, is the answer
         grid.arrays.start = grid.start_dual = NULL
-    kernels.load(grid, 0, plan.layer_blocks, NULL)
-    kernels.load(grid, count_blocks(grid) - plan.layer_blocks, count_blocks(grid), NULL)
+    kernels.load(grid, 0, grid.layer_size, cf_floats(NULL, 0))
+    kernels.load(grid, grid.n_pixels - grid.layer_size, grid.n_pixels, cf_floats(NULL, 0))
     add_stage(plan, kernels.load, 0, 0)
     if grid.start_dual:  # its dual variable may be infeasible under these weights and this region
         add_stage(plan, kernels.ascend, 0, 1)

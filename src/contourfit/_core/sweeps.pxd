@@ -2,9 +2,8 @@ from contourfit._core.grid cimport cf_grid, cf_kernel
 
 cdef enum:
     MOST_STAGES = 34
-    STRIP_BLOCKS = 16  # at least; the blocks at the side of a strip are read by the next one too
 
-# One kernel, applied to every block. `behind` and `ahead` add up, over this stage and all before
+# One kernel, applied to every layer. `behind` and `ahead` add up, over this stage and all before
 # it, how many layers each reads on either side.
 ctypedef struct Stage:
     cf_kernel kernel
@@ -13,8 +12,7 @@ ctypedef struct Stage:
 
 ctypedef struct Plan:
     const cf_grid *grid
-    Py_ssize_t n_layers, n_pixels  # the layers are numbered from 1
-    Py_ssize_t layer_blocks  # how many blocks a layer has
+    Py_ssize_t n_layers  # they are numbered from 1
     bint (*interrupted)(void *context) noexcept nogil  # may be NULL
     void *context
     Stage stages[MOST_STAGES]

@@ -1,8 +1,12 @@
 """Runs a sequence of the solver's kernels in one pass through memory, on any number of threads."""
 
+from contourfit._core.grid cimport cf_floats
 from contourfit._core.parallel cimport cf_share
 
 cdef enum:
+    WAVE_PIXELS = 5 << 15  # in one strip of each layer that a wave spans; they stay in cache
+    DEEPEST_WAVE = 8  # layers; more would leave strips that are mostly overlap
+    STRIP_ROWS = 16  # at least; those at the side of a strip are read by the next one too
     SLABS_PER_THREAD = 16  # at most, in each round; many, so that the threads finish together
     MOST_SLABS = 1024  # in each round
     ROUND_PIXELS = 1 << 23  # for each thread; about the most between two chances to interrupt
@@ -27,7 +31,7 @@ cdef void run_stages(Plan *plan, int n_threads) noexcept nogil:
     """
     cdef int first = 0, end, last = plan.n_stages - 1
     plan.n_stages = 0
-    if n_threads == 1 and plan.n_pixels < ROUND_PIXELS:
+    if n_threads == 1 and plan.grid.n_pixels < ROUND_PIXELS:
         sweep(plan, 0, last, -reach(plan, 0, last), plan.n_layers + reach(plan, 0, last) + 1)
         return
     while first <= last:  # a stack of few planes has no room for all the stages at once
@@ -39,10 +43,14 @@ cdef void run_stages(Plan *plan, int n_threads) noexcept nogil:
         first = end + 1
 
 
+cdef inline Py_ssize_t lag_of(const Plan *plan, int first, int last) noexcept nogil:
+    """How many layers one stage keeps behind another."""
+    return plan.stages[last].ahead - plan.stages[first].ahead
+
+
 cdef inline Py_ssize_t reach(const Plan *plan, int first, int last) noexcept nogil:
     """How many layers the seam between two slabs spans."""
-    cdef Stage start = plan.stages[first], end = plan.stages[last]
-    return end.behind - start.behind + end.ahead - start.ahead
+    return plan.stages[last].behind - plan.stages[first].behind + lag_of(plan, first, last)
 
 
 cdef struct Round:  # of slabs, from number `done` on
@@ -86,7 +94,8 @@ cdef Py_ssize_t sweep_seams(
 cdef bint sweep_slabs(const Plan *plan, int first, int last, int n_threads) noexcept nogil:
     """In each round, sweep some slabs and then their seams. Return false if interrupted."""
     cdef Py_ssize_t most = plan.n_layers // max(reach(plan, first, last), 1)  # or seams would meet
-    cdef Py_ssize_t n_rounds = max(min(plan.n_pixels // ROUND_PIXELS + 1, most) // n_threads, 1)
+    cdef Py_ssize_t n_rounds = min(plan.grid.n_pixels // ROUND_PIXELS + 1, most)
+    n_rounds = max(n_rounds // n_threads, 1)
     most //= n_rounds
     cdef Py_ssize_t count = n_threads * min(max(most // (4 * n_threads), 1), SLABS_PER_THREAD)
     count = min(count, most, MOST_SLABS)
@@ -109,10 +118,13 @@ cdef void sweep(
     const Plan *plan, int first, int last, Py_ssize_t low, Py_ssize_t high
 ) noexcept nogil:
     """Large planes do not stay in cache, so they are swept in strips of rows, one after another."""
-    cdef Py_ssize_t lag = plan.stages[last].ahead - plan.stages[first].ahead
-    cdef Py_ssize_t n_strips = max(plan.layer_blocks // STRIP_BLOCKS, 1), strip, start, stop = 0
+    cdef Py_ssize_t row = plan.grid.row_size, n_rows = plan.grid.layer_size // row
+    cdef Py_ssize_t lag = lag_of(plan, first, last), n_strips = 1, strip, start, stop = 0
+    cdef Py_ssize_t strip_rows = WAVE_PIXELS // min(lag + 1, <Py_ssize_t>DEEPEST_WAVE) // row
+    if plan.grid.block_size < plan.grid.layer_size:
+        n_strips = max(n_rows // max(strip_rows, <Py_ssize_t>STRIP_ROWS), 1)
     for strip in range(n_strips):
-        start, stop = stop, (strip + 1) * (plan.layer_blocks + lag) // n_strips
+        start, stop = stop, (strip + 1) * (n_rows + lag) // n_strips * row
         sweep_strip(plan, first, last, low, high, start, stop)
 
 
@@ -124,29 +136,31 @@ cdef void sweep_strip(
 
     The slab [low, high) gets what it can do without its neighbours, which is less at each stage.
     With low == high it gets what the slabs on both sides of that seam had to leave.
-    Within a layer, a stage lags the blocks [start, stop) by as many blocks as it lags in layers.
+    Within a layer, a stage lags the pixels [start, stop) by as many rows as it lags in layers.
     """
+    cdef const cf_grid *grid = plan.grid
     cdef bint is_seam = low == high, in_seam
     cdef Py_ssize_t front, lag, layer, left, right, at
+    cdef Py_ssize_t needed = max(start - lag_of(plan, first, last) * grid.row_size, 0)
     cdef int index
     for front in range(low, low + reach(plan, first, last) if is_seam else high):
         for index in range(first, last + 1):
-            lag = plan.stages[index].ahead - plan.stages[first].ahead
+            lag = lag_of(plan, first, index)
             layer = front - lag
             in_seam = layer < low + plan.stages[index].behind - plan.stages[first].behind
-            left, right = max(start - lag, 0), min(stop - lag, plan.layer_blocks)
+            left = max(start - lag * grid.row_size, 0)
+            right = min(stop - lag * grid.row_size, grid.layer_size)
             if in_seam == is_seam and 1 <= layer <= plan.n_layers and left < right:
-                coming = in_next_layer(plan, index, front, left + lag)
-                at = layer * plan.layer_blocks
-                plan.stages[index].kernel(plan.grid, at + left, at + right, coming)
+                coming = in_next_layer(plan, index, front, needed, min(stop, grid.layer_size))
+                at = layer * grid.layer_size
+                plan.stages[index].kernel(grid, at + left, at + right, coming)
 
 
-cdef inline const float *in_next_layer(
-    const Plan *plan, int stage, Py_ssize_t front, Py_ssize_t block
+cdef inline cf_floats in_next_layer(
+    const Plan *plan, int stage, Py_ssize_t front, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
-    """What a stage is to fetch of the blocks that the wave reaches next, from this one on."""
+    """What a stage is to fetch of these pixels, in the layer that the wave reaches next."""
     cdef const float *array = plan.stages[stage].fetches
     if array == NULL or not 0 <= front < plan.n_layers:
-        return NULL
-    block = min(block, plan.layer_blocks - 1)
-    return array + ((front + 1) * plan.layer_blocks + block) * plan.grid.block_size
+        return cf_floats(NULL, 0)
+    return cf_floats(array + (front + 1) * plan.grid.layer_size + start, stop - start)
