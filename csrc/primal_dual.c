@@ -459,9 +459,13 @@ static void store_block(const cf_grid *grid, ptrdiff_t block)
         if (source < 0)
             continue;
         CF_VECTORISE
+        for (ptrdiff_t x = 0; x < width; x++)
+            g.arrays.mask[source + x] = g.state[at + x] > 0.5f;
+        if (!g.arrays.field)
+            continue;
+        CF_VECTORISE
         for (ptrdiff_t x = 0; x < width; x++) {
             g.arrays.field[source + x] = zero_if_nan(g.state[at + x]);
-            g.arrays.mask[source + x] = g.state[at + x] > 0.5f;
             g.state[at + x] = g.arrays.cost[source + x] + g.offset;
         }
         ptrdiff_t x = 0;

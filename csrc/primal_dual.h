@@ -74,7 +74,8 @@ typedef struct {
     cf_kernel descend;  /* step u; reads the pixels behind */
     cf_kernel ascend;   /* step p; reads the pixels ahead */
     cf_kernel measure;  /* update the gap and perimeter where they can have changed; reads both */
-    cf_kernel store;    /* write out u, sum its data term and area, and replace it by the costs */
+    cf_kernel store;    /* write out the mask; given a field, also write u there, sum its data term
+                           and area, and replace it by the costs */
 } cf_primal_dual;
 
 CF_DECLARE_KERNELS(cf_primal_dual)

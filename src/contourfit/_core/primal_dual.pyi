@@ -17,10 +17,12 @@ class _WithArrays(_Result):
     cost: Floats
     dual: Floats
 
-def solve_together(
+def solve_for_masks(
     costs: list[Floats],
     weight: float,
     *,
+    offset: float,
+    min_iter: int,
     spacing: Spacing,
     valids: list[Mask | None],
     tol: float,

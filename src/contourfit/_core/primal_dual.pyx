@@ -268,6 +268,12 @@ cdef void finish(
     result.area = total.area * voxel_volume(problem)
 
 
+cdef size_t place_all(cf_grid *grid, char *memory) noexcept nogil:
+    cdef size_t n_bytes = place_kept(grid, memory)
+    n_bytes += place_scratch(grid, <void *>(<uintptr_t>memory + n_bytes))
+    return n_bytes + place_extrapolated(grid, <void *>(<uintptr_t>memory + n_bytes))
+
+
 cdef int solve(
     const Problem *problem,
     float *field,
@@ -277,14 +283,10 @@ cdef int solve(
     void *context,
 ) noexcept nogil:
     cdef cf_grid grid = shape_grid(problem)
-    cdef size_t n_kept = place_kept(&grid, NULL)
-    cdef size_t n_scratch = place_scratch(&grid, NULL)
-    cdef char *memory = <char *>malloc(n_kept + n_scratch + place_extrapolated(&grid, NULL))
+    cdef char *memory = <char *>malloc(place_all(&grid, NULL))
     if memory == NULL:
         return -1
-    place_kept(&grid, memory)
-    place_scratch(&grid, memory + n_kept)
-    place_extrapolated(&grid, memory + n_kept + n_scratch)
+    place_all(&grid, memory)
     cdef Plan plan = empty_plan(&grid)
     plan.context = context
     iterate(problem, &grid, &plan, result, progress, 0)
@@ -320,6 +322,18 @@ cdef class Reporter:
             self.error = error
             return True
 
+    cdef bint watch(
+        self, const Problem *problem, cf_grid *grid, Py_ssize_t min_iter, float *field,
+        uint8_t *mask, Result *result,
+    ) noexcept nogil:
+        """Solve on a grid that has its memory. Return false if there is an error to raise."""
+        cdef Plan plan = empty_plan(grid)
+        plan.interrupted, plan.context = interrupted, <void *>self
+        iterate(problem, grid, &plan, result, report, min(min_iter, problem.max_iter))
+        if self.error is None:
+            finish(problem, grid, &plan, field, mask, result)
+        return self.error is None
+
     cdef raise_error(self):
         if self.error is not None:
             raise self.error
@@ -334,8 +348,8 @@ cdef bint interrupted(void *reporter) noexcept nogil:
 
 
 cdef int describe(
-    Problem *problem, cost, double weight, spacing, valid, double tol, Py_ssize_t max_iter,
-    int n_threads,
+    Problem *problem, cost, double weight, double offset, spacing, valid, double tol,
+    Py_ssize_t max_iter, int n_threads,
 ) except -1:
     """Fill in the plain problem."""
     shape = cost.shape
@@ -347,32 +361,34 @@ cdef int describe(
         problem.shape[axis], problem.spacing[axis] = shape[axis], spacing[axis]
     problem.cost = <float *>address(cost, shape, np.float32)
     problem.valid = <uint8_t *>address(valid, shape, np.bool_)
-    problem.weight, problem.n_threads = weight, n_threads
+    problem.weight, problem.offset, problem.n_threads = weight, offset, n_threads
     problem.tol, problem.max_iter = tol, max_iter
     return 0
 
 
-def solve_together(
-    list costs, double weight, *, spacing, list valids, double tol, Py_ssize_t max_iter,
-    int n_threads,
+def solve_for_masks(
+    list costs, double weight, *, double offset, spacing, list valids, double tol,
+    Py_ssize_t min_iter, Py_ssize_t max_iter, int n_threads,
 ):
-    """Solve small problems in turn without the GIL. Return their masks, and their `Result`s."""
-    cdef Py_ssize_t k, count = len(costs), largest = max([cost.size for cost in costs])
+    """Solve problems in turn without the GIL. Return their masks, and `Result`s without sums."""
+    cdef Py_ssize_t k, count = len(costs), n_bytes = 0
     cdef Arena arena = Arena()
     cdef Problem *problems = <Problem *>arena.take(count, sizeof(Problem))
     cdef Result *results = <Result *>arena.take(count, sizeof(Result))
     cdef uint8_t **outs = <uint8_t **>arena.take(count, sizeof(uint8_t *))
-    cdef float *field = <float *>arena.take(largest, sizeof(float))
+    cdef cf_grid grid
     masks = [np.empty(cost.shape, np.bool_) for cost in costs]
     for k, (cost, valid) in enumerate(zip(costs, valids, strict=True)):
-        describe(&problems[k], cost, weight, spacing, valid, tol, max_iter, n_threads)
-        outs[k] = <uint8_t *>start_of(masks[k])
-    cdef Reporter reporter = Reporter(None, largest)
+        describe(&problems[k], cost, weight, offset, spacing, valid, tol, max_iter, n_threads)
+        grid, outs[k] = shape_grid(&problems[k]), <uint8_t *>start_of(masks[k])
+        n_bytes = max(n_bytes, <Py_ssize_t>place_all(&grid, NULL))
+    cdef char *memory = <char *>arena.take(n_bytes, 1)
+    cdef Reporter reporter = Reporter(None, max([cost.size for cost in costs]))
     with nogil:
         for k in range(count):
-            if solve(&problems[k], field, outs[k], &results[k], report, <void *>reporter) < 0:
-                raise MemoryError
-            if results[k].cancelled:
+            grid = shape_grid(&problems[k])
+            place_all(&grid, memory)
+            if not reporter.watch(&problems[k], &grid, min_iter, NULL, outs[k], &results[k]):
                 break
     reporter.raise_error()
     return masks, [results[k] for k in range(count)]
@@ -385,8 +401,8 @@ def solve_arrays(
     """Return the members of `Result`, with the field, mask, dual variable and offset costs."""
     cdef Problem problem
     cdef Result result
-    describe(&problem, cost, weight, spacing, valid, tol, max_iter, n_threads)
-    shape, problem.offset = cost.shape, offset
+    describe(&problem, cost, weight, offset, spacing, valid, tol, max_iter, n_threads)
+    shape = cost.shape
     problem.weights = <float *>address(weights, shape, np.float32)
     problem.seeds = <int32_t *>address(seeds, shape, np.int32)
     problem.start = <float *>address(start, shape, np.float32)
@@ -402,15 +418,11 @@ def solve_arrays(
     grid.start_dual = <float *>address(start_dual, (grid.ndim, grid.n_pixels), np.float32)
 
     cdef Reporter reporter = Reporter(callback, grid.n_pixels)
-    cdef Plan plan = empty_plan(&grid)
-    plan.interrupted, plan.context = interrupted, <void *>reporter
     field, mask = np.ndarray(shape, np.float32, reused), np.empty(shape, np.bool_)
     cdef float *field_data = <float *>start_of(field)
     cdef uint8_t *mask_data = <uint8_t *>start_of(mask)
     with nogil:
-        iterate(&problem, &grid, &plan, &result, report, min(min_iter, max_iter))
-        if reporter.error is None:
-            finish(&problem, &grid, &plan, field_data, mask_data, &result)
+        reporter.watch(&problem, &grid, min_iter, field_data, mask_data, &result)
     reporter.raise_error()
 
     state = kept[<char *>grid.state - kept_data:]

@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, clone
 from contourfit._typing import Floats, Labels, Mask
 from contourfit.images.folds import Folds
 from contourfit.images.image import Image, as_pixel_values
-from contourfit.priors.pacing import solve_paced
-from contourfit.solver import Solution, solve_small, warn_if_unconverged
+from contourfit.priors.pacing import Problem, pace_of, solve_paced
+from contourfit.solver import Solution, solve_masks, warn_if_unconverged
 
 
 @runtime_checkable
@@ -74,12 +74,14 @@ def masks_under(
     prior: Any, pairs: list[tuple[Image, Floats]], **options: Any
 ) -> list[tuple[Image, Mask, Floats]]:
     """`solve_under` for one image or a few small ones, with a warning for any unconverged."""
-    if len(pairs) > 1 and getattr(prior, "_is_local", False):
+    if getattr(prior, "_is_local", False):
         images = [image for image, _ in pairs]
-        costs, weights = zip(*(prior._local_terms(cost) for _, cost in pairs), strict=True)
+        terms = (prior._local_terms(cost, options["n_threads"]) for _, cost in pairs)
+        costs, (weight, *_) = zip(*terms, strict=True)
         valids, names = [x.valid for x in images], [x.name for x in images]
         options |= {"spacing": images[0].spacing, "valids": valids, "names": names}
-        masks = solve_small(list(costs), weights[0], **options)
+        n_iter = pace_of(Problem(costs[0], weight, valids[0]), **options)
+        masks = solve_masks(list(costs), weight, min_iter=n_iter, **options)
         return list(zip(images, masks, costs, strict=True))
     solved = []
     for image, cost in pairs:

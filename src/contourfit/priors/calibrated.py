@@ -16,7 +16,7 @@ from contourfit.images.folds import Folds
 from contourfit.images.sampling import choose_boxes
 from contourfit.priors.base import BasePrior
 from contourfit.priors.pacing import solve_paced
-from contourfit.solver import Solution, solve
+from contourfit.solver import Solution, solve_masks
 
 _CROP_PIXELS, _TOTAL_PIXELS = 1 << 16, 1 << 20
 _TRIAL_TOL, _TRIAL_ITERATIONS = 0.05, 300  # Dice settles long before the energy does
@@ -124,16 +124,16 @@ def _error(
 
     def count(crop: _Crop, threads: int) -> tuple[np.intp, np.intp]:
         """The wrong pixels, and the sum of the true and the found area."""
-        found = solve(
-            crop.cost,
+        (found,) = solve_masks(
+            [crop.cost],
             weight,
             offset=offset,
             tol=_TRIAL_TOL,
             spacing=spacing,
-            valid=crop.valid,
+            valids=[crop.valid],
             max_iter=_TRIAL_ITERATIONS,
             n_threads=threads,
-        ).mask
+        )
         objects = crop.labels > 0
         area, hits = np.count_nonzero(objects), np.count_nonzero(found & objects)
         extra = np.count_nonzero(found & (crop.labels == 0))

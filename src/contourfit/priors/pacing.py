@@ -49,12 +49,17 @@ def solve_paced(
     cost: Floats, weight: float | Floats, *, valid: Mask | None, **options: Any
 ) -> Solution:
     """Solve an image at once, for at least as long as its tiles would be solved."""
-    problem, n_iter = Problem(cost, weight, valid), 0
-    if cost.size > NEVER_TILED:
-        sample = side_by_side([problem.crop(box) for box in product(*sample_spans(cost.shape))])
-        rule = {name: options[name] for name in ("spacing", "tol", "max_iter", "n_threads")}
-        n_iter = iterations_for(sample, **rule)
-    return problem.solve(min_iter=n_iter, **options)
+    problem = Problem(cost, weight, valid)
+    return problem.solve(min_iter=pace_of(problem, **options), **options)
+
+
+def pace_of(problem: Problem, **options: Any) -> int:
+    """For how many iterations an image's tiles would be solved; 0 if it never has tiles."""
+    if problem.cost.size <= NEVER_TILED:
+        return 0
+    sample = side_by_side([problem.crop(box) for box in product(*sample_spans(problem.cost.shape))])
+    rule = {name: options[name] for name in ("spacing", "tol", "max_iter", "n_threads")}
+    return iterations_for(sample, **rule)
 
 
 def iterations_for(sample: Problem, *, tol: float, **options: Any) -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from contourfit.priors.base import fit_prior
 from contourfit.snake.curves import Curves
 from contourfit.snake.edges import Edges, central_outlines
 from contourfit.snake.fitting import Examples
-from contourfit.solver import solve, solve_small
+from contourfit.solver import solve_masks
 
 _BANDWIDTHS = (0.0, 2.0)
 _WIDEST = 16  # far above what `fit` chooses; a damaged file could otherwise stall the snake
@@ -51,12 +50,9 @@ class CostEdgeMap:
         """`edges`, for the costs of one image or of a few small ones. It overwrites them."""
         for cost in costs:
             add_to(cost, self.area_offset, n_threads)
-        options: dict[str, Any] = {"spacing": images[0].spacing, "n_threads": n_threads}
-        valids = [image.valid for image in images]
-        if len(images) > 1:
-            masks = solve_small(costs, self.boundary_weight, valids=valids, **options)
-        else:
-            masks = [solve(costs[0], self.boundary_weight, valid=valids[0], **options).mask]
+        valids, spacing = [image.valid for image in images], images[0].spacing
+        weight = self.boundary_weight
+        masks = solve_masks(costs, weight, valids=valids, spacing=spacing, n_threads=n_threads)
         for mask, cost, image in zip(masks, costs, images, strict=True):
             yield self._edges_around(mask, cost, image, n_threads, one=one)
 

@@ -8,7 +8,7 @@ from contourfit.solver.total_variation import (
     Solution,
     perimeter,
     solve,
-    solve_small,
+    solve_masks,
     warn_if_unconverged,
 )
 
@@ -19,7 +19,7 @@ __all__ = [
     "Solution",
     "perimeter",
     "solve",
-    "solve_small",
+    "solve_masks",
     "solve_with_penalties",
     "warn_if_unconverged",
 ]

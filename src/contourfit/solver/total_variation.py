@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from contourfit._core.primal_dual import solve_arrays, solve_together
+from contourfit._core.primal_dual import solve_arrays, solve_for_masks
 from contourfit._typing import Callback, Floats, Labels, Mask, Spacing
 
 DEFAULT_TOL = 0.03
@@ -81,27 +81,32 @@ def solve(
     return Solution(energy=energy, **result)
 
 
-def solve_small(
+def solve_masks(
     costs: list[Floats],
     weight: float,
     *,
     spacing: Spacing,
     valids: list[Mask | None],
     names: Sequence[str] = (),
+    offset: float = 0.0,
     tol: float = DEFAULT_TOL,
+    min_iter: int = 0,
     max_iter: int = DEFAULT_MAX_ITER,
     n_threads: int = 1,
 ) -> list[Mask]:
-    """The masks that `solve` gives a few small problems. Warns of named ones that are unconverged.
+    """The masks that `solve` gives some problems. Warns of named ones that are unconverged.
 
-    One call of the core serves all, so that other threads have the GIL for long.
+    One call of the core serves all, so that other threads have the GIL for long, and it writes
+    nothing but the masks.
     """
-    masks, results = solve_together(
+    masks, results = solve_for_masks(
         costs,
         weight,
+        offset=offset,
         spacing=spacing,
         valids=valids,
         tol=tol,
+        min_iter=min_iter,
         max_iter=min(max_iter, sys.maxsize),
         n_threads=n_threads,
     )
