@@ -5,15 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from contourfit._core.threads import Item, Result, map_threads, map_uneven
+from contourfit._core.threads import Item, Result, map_threads
 
 _SIDE_PER_THREAD = 16  # pixels
-#: Starting Python's threads takes milliseconds, so a batch of up to so many pixels runs in turn.
-#: A few images are large enough for the core's threads, which start far sooner.
+#: Waking threads for Python takes a millisecond, so a batch of up to so many pixels runs in turn.
+#: A few images are large enough for the compiled loops to share.
 _BRIEF_BATCH, _BRIEF_FEW, _FEW = 1 << 18, 1 << 20, 4
-#: The core's threads spin for about 5 ms after their work, and delay Python's in the next batch. So
-#: they do not share a smaller image that is left over.
-_WORTH_SPLITTING = 1 << 19
+_SLOW_PIXELS = 1 << 19  # a user's classifier can take seconds over a larger image
 _GROUP_PIXELS = 1 << 15  # at most, so that its Python is over before a waiting thread sleeps
 _GROUPS_PER_THREAD = 8  # at least, so that the threads finish together
 
@@ -34,8 +32,8 @@ def in_groups(
     if sum(sizes) <= (_BRIEF_FEW if count <= _FEW else _BRIEF_BATCH):
         for group in groups:
             function(group, n_threads)
-    elif largest < _WORTH_SPLITTING and count >= n_threads:
-        map_uneven(function, groups, n_threads)
+    elif largest < _SLOW_PIXELS and count >= n_threads:
+        map_threads(function, groups, n_threads)
     else:
         map_images(function, groups, n_threads)
 
@@ -46,4 +44,4 @@ def map_images(
     """`map_threads`, for images of any size. A few run in turn, so that one is in memory."""
     if len(images) < n_threads:
         return [function(image, n_threads) for image in images]
-    return map_threads(function, images, n_threads)
+    return map_threads(function, images, n_threads, slow=True)

@@ -1,6 +1,6 @@
-"""NumPy's arithmetic on a large array, in blocks that stay in cache and that threads share.
+"""Python on the threads of the compiled loops, which are awake already and hold the same rows.
 
-These are the threads of the compiled loops, which are awake already and hold the same rows.
+Mostly it is NumPy's arithmetic on a large array, in blocks that stay in cache.
 """
 
 from contourfit._core.arena cimport address
@@ -35,6 +35,17 @@ cdef Py_ssize_t run_blocks(
     return 0
 
 
+cdef share_rows(
+    function, Py_ssize_t n_rows, Py_ssize_t rows_per_block, Py_ssize_t least, int n_threads
+):
+    cdef Job job = Job()
+    job.function, job.errors, job.rows_per_block = function, [], rows_per_block
+    with nogil:
+        cf_share(run_blocks, <void *>job, n_rows, least, n_threads)
+    if job.errors:
+        raise job.errors.pop(0)
+
+
 def in_blocks(function, shape, int n_threads):
     """Call `function` with slices that cover the first axis of an array of this shape.
 
@@ -44,14 +55,13 @@ def in_blocks(function, shape, int n_threads):
     if size <= BLOCK:
         function(slice(0, n_rows))
         return
-    cdef Job job = Job()
-    job.function, job.errors = function, []
-    job.rows_per_block = max(BLOCK // (size // n_rows), 1)
-    cdef Py_ssize_t least = BLOCKS_PER_THREAD * job.rows_per_block
-    with nogil:
-        cf_share(run_blocks, <void *>job, n_rows, least, n_threads)
-    if job.errors:
-        raise job.errors.pop(0)
+    cdef Py_ssize_t rows_per_block = max(BLOCK // (size // n_rows), 1)
+    share_rows(function, n_rows, rows_per_block, BLOCKS_PER_THREAD * rows_per_block, n_threads)
+
+
+def on_core_threads(work, int n_threads):
+    """Call `work()` once for each thread: at the same time, unless OpenMP has too few."""
+    share_rows(lambda _: work(), n_threads, 1, 1, n_threads)
 
 
 cdef struct Addition:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from numbers import Integral
 from threading import Thread
 from typing import TypeVar
 
+from contourfit._core.blocks import on_core_threads
 from contourfit._core.runtime import openmp_threads, stop_holding_gil
 
 Item = TypeVar("Item")
@@ -42,53 +44,75 @@ def thread_count(n_threads: int | None) -> int:
 
 
 def map_threads(
-    function: Callable[[Item, int], Result], items: Sequence[Item], n_threads: int
+    function: Callable[[Item, int], Result],
+    items: Sequence[Item],
+    n_threads: int,
+    *,
+    slow: bool = False,
 ) -> list[Result]:
     """Return `function(item, threads)` for each item, in order.
 
     Whole items are shared out, since that needs no synchronisation. Where there are few, or few
-    are left over, each gets several of the threads.
+    are left over, each gets several of the threads. Ctrl-C waits for the items that are under way,
+    unless they may be `slow`.
     """
     left_over = len(items) % n_threads
-    if len(items) < n_threads or not 0 < 2 * left_over <= n_threads:
-        return map_uneven(function, items, n_threads)
-    most, rest = items[:-left_over], items[-left_over:]
-    return map_uneven(function, most, n_threads) + map_uneven(function, rest, n_threads)
+    parts = [items]
+    if len(items) > n_threads and 0 < 2 * left_over <= n_threads:
+        parts = [items[:-left_over], items[-left_over:]]
+    return [result for part in parts for result in map_uneven(function, part, n_threads, slow=slow)]
 
 
 def map_uneven(
-    function: Callable[[Item, int], Result], items: Sequence[Item], n_threads: int
+    function: Callable[[Item, int], Result],
+    items: Sequence[Item],
+    n_threads: int,
+    *,
+    slow: bool = False,
 ) -> list[Result]:
     """`map_threads`, where some items take far longer than others. Put those first."""
     n_workers = min(n_threads, len(items))
     if n_workers <= 1:
         return [function(item, n_threads) for item in items]
     # The caller works too. Waking it for each result would cost as much as a small image does.
-    pending = deque(enumerate(items))
+    pending, threads_each = deque(enumerate(items)), n_threads // n_workers
     results: dict[int, Result] = {}
     errors: dict[int, Exception] = {}
 
     def work() -> None:
-        while True:
-            try:
-                index, item = pending.popleft()
-            except IndexError:
-                return stop_holding_gil()
-            try:
-                results[index] = function(item, n_threads // n_workers)
-            except Exception as error:
-                errors[index] = error
-                pending.clear()
+        try:
+            for index, item in _taken_from(pending):
+                results[index] = function(item, threads_each)
+        except Exception as error:
+            errors[index] = error
+        finally:
+            pending.clear()  # neither an error nor Ctrl-C may wait for the batch
+            stop_holding_gil()
 
-    helpers = [Thread(target=work) for _ in range(n_workers - 1)]
+    # OpenMP's threads start far sooner, and would spin on the cores that new ones need. But they
+    # cannot be left behind, and have no threads of their own.
+    if slow or threads_each > 1 or not openmp_threads():
+        _on_new_threads(work, n_workers, pending.clear)
+    else:
+        on_core_threads(work, n_workers)
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(items))]
+
+
+def _taken_from(queue: deque[Item]) -> Iterator[Item]:
+    with suppress(IndexError):
+        while True:
+            yield queue.popleft()
+
+
+def _on_new_threads(work: Callable[[], None], n_threads: int, stop: Callable[[], None]) -> None:
+    helpers = [Thread(target=work) for _ in range(n_threads - 1)]
     try:
         for helper in helpers:
             helper.start()
         work()
     finally:
-        pending.clear()  # Ctrl-C must not wait for the batch
+        stop()
     for helper in helpers:
         helper.join()
-    if errors:
-        raise errors[min(errors)]
-    return [results[index] for index in range(len(items))]

@@ -20,9 +20,8 @@ def predict_in_tiles(steps: Steps, image: NDArray[Any], n_threads: int) -> NDArr
 
     def for_each(grid: Grid, step: Callable[[Index, Box, Box], Any]) -> list[Any]:
         indices = list(np.ndindex(grid.counts))
-        return map_threads(
-            lambda index, _: step(index, *grid.boxes(index)), indices, min(n_threads, len(indices))
-        )
+        threads = min(n_threads, len(indices))
+        return map_threads(lambda k, _: step(k, *grid.boxes(k)), indices, threads, slow=True)
 
     def sample(index: Index, core: Box, window: Box) -> object:
         return steps.sample(planes[:, *window], exposure, index)
