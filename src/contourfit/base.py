@@ -82,7 +82,10 @@ class ContourEstimator(BaseEstimator, ABC):
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _parse_training(self, images: Collection, masks: Collection | None) -> TrainingSet:
-        return as_training_set(images, masks, channel_axis=self.channel_axis, spacing=self.spacing)
+        threads = thread_count(self.n_threads)
+        return as_training_set(
+            images, masks, channel_axis=self.channel_axis, spacing=self.spacing, n_threads=threads
+        )
 
     def _remember(self, training: TrainingSet) -> None:
         """Record what later images must match. The last step of `fit`: it marks success."""

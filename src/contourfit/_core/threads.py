@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from numbers import Integral
 from threading import Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from contourfit._core.blocks import on_core_threads
 from contourfit._core.runtime import openmp_threads, stop_holding_gil
@@ -98,6 +98,14 @@ def map_uneven(
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in range(len(items))]
+
+
+def map_zipped(
+    function: Callable[..., Result], *columns: Sequence[Any], n_threads: int
+) -> list[Result]:
+    """The built-in `map`, on threads, for a function that uses only one itself."""
+    rows = list(zip(*columns, strict=True))
+    return map_uneven(lambda row, _: function(*row), rows, min(n_threads, len(rows)))
 
 
 def _taken_from(queue: deque[Item]) -> Iterator[Item]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from contourfit._core.threads import map_zipped
 from contourfit._typing import Floats, Labels, Output, Spacing
 from contourfit.images.image import (
     Image,
@@ -140,6 +141,7 @@ def as_training_set(
     *,
     channel_axis: int | None = None,
     spacing: ArrayLike | None = None,
+    n_threads: int = 1,
 ) -> TrainingSet:
     """Check the arguments of `fit`, and find the channel axis."""
     if channel_axis is not None and not isinstance(channel_axis, Integral):
@@ -156,10 +158,10 @@ def as_training_set(
     layout = _find_layout(shape, mask_shape, channel_axis, batch.name(0))
     check_dimensions(shape, layout.channel_axis, batch.name(0))
     sizes = as_spacing(spacing, layout.ndim)
-    parsed = [layout.parse(item, sizes, batch.name(i)) for i, item in enumerate(batch.items)]
+    parsed = [layout.parse(x, sizes, batch.name(i), n_threads) for i, x in enumerate(batch.items)]
     if masks is None:
         return TrainingSet(parsed, [], layout)
-    labels = [as_training_labels(*pair) for pair in zip(mask_batch.items, parsed, strict=True)]
+    labels = map_zipped(as_training_labels, mask_batch.items, parsed, n_threads=n_threads)
     if all(map(_is_shaded, labels)):
         raise ValueError(
             "the training masks look like images, since most neighbouring pixels of their objects "

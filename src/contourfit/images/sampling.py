@@ -10,6 +10,7 @@ from itertools import pairwise, product
 import numpy as np
 from numpy.typing import NDArray
 
+from contourfit._core.threads import map_zipped
 from contourfit._typing import Floats, Labels, Mask
 from contourfit.images import filters
 from contourfit.images.image import UNLABELLED, Box
@@ -20,21 +21,15 @@ _RIM_SHARE, _CLASS_SHARE = 0.7, 0.3
 
 
 def choose_boxes(
-    labels: Sequence[Labels], *, box_pixels: int, budget: int
+    labels: Sequence[Labels], *, box_pixels: int, budget: int, n_threads: int = 1
 ) -> list[tuple[int, Box]]:
     """Cut label images into boxes, and keep about `budget` pixels' worth, with their indices.
 
     Images take turns, and each offers its boxes in an order that spreads over its range of
     foreground, starting with much. Boxes with nothing labelled are left out.
     """
-    offers = []
-    for index, image_labels in enumerate(labels):
-        boxes = [b for b in _cut(image_labels.shape, box_pixels) if image_labels[b].max() >= 0]
-        foreground = [np.count_nonzero(image_labels[box] > 0) for box in boxes]
-        ranked = np.argsort(foreground, kind="stable")[::-1]
-        # Multiples of the golden ratio cover an interval evenly, however many are taken.
-        turns = np.argsort(np.argsort((0.2 + 0.618034 * np.arange(len(boxes))) % 1))
-        offers += [(turn, index, boxes[ranked[rank]]) for turn, rank in enumerate(turns)]
+    queues = map_zipped(lambda each: _in_turn(each, box_pixels), labels, n_threads=n_threads)
+    offers = [(turn, i, box) for i, boxes in enumerate(queues) for turn, box in enumerate(boxes)]
     chosen, lacking = [], {False, True}
     for _, index, box in sorted(offers, key=lambda offer: offer[:2]):
         box_labels = labels[index][box]
@@ -43,6 +38,17 @@ def choose_boxes(
             chosen.append((index, box))
             budget, lacking = budget - box_labels.size, lacking - classes
     return sorted(chosen, key=lambda choice: choice[0])
+
+
+def _in_turn(labels: Labels, box_pixels: int) -> list[Box]:
+    boxes = [box for box in _cut(labels.shape, box_pixels) if labels[box].max() >= 0]
+    if len(boxes) < 2:
+        return boxes
+    foreground = [np.count_nonzero(labels[box] > 0) for box in boxes]
+    ranked = np.argsort(foreground, kind="stable")[::-1]
+    # Multiples of the golden ratio cover an interval evenly, however many are taken.
+    turns = np.argsort(np.argsort((0.2 + 0.618034 * np.arange(len(boxes))) % 1))
+    return [boxes[ranked[rank]] for rank in turns]
 
 
 def _cut(shape: tuple[int, ...], box_pixels: int) -> list[Box]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from contourfit._core.threads import map_threads
-from contourfit._typing import Floats
+from contourfit._core.threads import map_zipped
+from contourfit._typing import Floats, Reals
 from contourfit.images import filters
 from contourfit.images.exposure import Exposure, measure_exposure
 from contourfit.images.folds import Window
@@ -36,34 +38,41 @@ _TINT_SPREAD, _TINT_WIDTH = 0.35, 6.0  # of each channel's log gain; in the cont
 
 def vary_windows(
     windows: list[Window], features: Features, rng: np.random.Generator, n_threads: int
-) -> list[tuple[Window, float]]:
-    """The windows and varied copies of them, each with its share of the samples.
+) -> list[tuple[Callable[[], Window], float]]:
+    """Makers of the windows and of varied copies, each with its share of the samples.
 
-    All images weigh the same, as they do in mean Dice.
+    The random numbers are drawn here, so that any thread can make them. All images weigh the same,
+    as they do in mean Dice.
     """
-    levels = np.concatenate(
-        map_threads(lambda window, _: _background_levels(window, features), windows, n_threads)
-    )
+
+    def survey(window: Window) -> tuple[Floats, Window]:
+        # A part with nothing labelled is never offered, and the first has many objects.
+        _, box = choose_boxes([window.labels], box_pixels=_CROP_PIXELS, budget=1)[0]
+        return _background_levels(window, features), window.crop(box)
+
+    def noise_for(part: Window) -> Floats:
+        return rng.standard_normal(part.image.planes.shape, np.float32)
+
+    of_each, parts = zip(*map_zipped(survey, windows, n_threads=n_threads), strict=True)
+    levels = np.concatenate(of_each)
     height = np.clip(_STRAY_FACTOR * levels.std() if len(levels) else 0, *_STRAY_LIMITS)
-    # A part with nothing labelled is never offered, and the first has many objects.
-    parts = [
-        window.crop(choose_boxes([window.labels], box_pixels=_CROP_PIXELS, budget=1)[0][1])
-        for window in windows
+    noises = zip(
+        parts, rng.permutation(np.geomspace(*_NOISE_LIMITS[::-1], len(parts))), strict=True
+    )
+    wavy = [
+        partial(_add_waves, w, features, height, rng.random((w.image.ndim, 2))) for w in windows
     ]
-    noises = rng.permutation(np.geomspace(*_NOISE_LIMITS[::-1], len(parts)))
-    copies = [
-        (_STRAY_SHARE, [_add_waves(window, features, height, rng) for window in windows]),
-        (
-            _NOISE_SHARE,
-            [_add_noise(p, features, n, rng) for p, n in zip(parts, noises, strict=True)],
-        ),
-    ]
+    noisy = [partial(_add_noise, p, features, level, noise_for(p)) for p, level in noises]
+    copies = [(_STRAY_SHARE, wavy), (_NOISE_SHARE, noisy)]
     if features.objects_shine:
-        copies.append((_GLOW_SHARE, [_add_glow(part, features) for part in parts]))
+        copies.append((_GLOW_SHARE, [partial(_add_glow, p, features) for p in parts]))
     if windows[0].image.n_channels > 1:
-        copies.append((_TINT_SHARE, [_tint(part, features, rng) for part in parts]))
-    groups = [(1 - sum(share for share, _ in copies), windows), *copies]
-    return [(window, share / len(group)) for share, group in groups for window in group]
+        copies.append((_TINT_SHARE, [partial(_tint, p, features, noise_for(p)) for p in parts]))
+    groups = [
+        (1 - sum(share for share, _ in copies), [partial(replace, w) for w in windows]),
+        *copies,
+    ]
+    return [(maker, share / len(group)) for share, group in groups for maker in group]
 
 
 def vary_samples(
@@ -98,28 +107,26 @@ def _background_levels(window: Window, features: Features) -> Floats:
     return levels - np.median(levels) if len(levels) else levels
 
 
-def _add_waves(
-    window: Window, features: Features, height: float, rng: np.random.Generator
-) -> Window:
-    """Long waves of background, as haze and uneven lamps leave."""
-    image = window.image
+def _add_waves(window: Window, features: Features, height: float, draws: Reals) -> Window:
+    """Long waves of background, as haze and uneven lamps leave. Each axis has two draws."""
+    image, (shortest, longest) = window.image, _STRAY_WAVELENGTHS
     waves = np.zeros((1,) * image.ndim, np.float32)
-    for indices, size in zip(np.indices(image.shape, sparse=True), image.spacing, strict=True):
-        length = rng.uniform(*_STRAY_WAVELENGTHS) * 2**features.top_level * min(image.spacing)
-        phases = (indices * size / length + rng.random()) % 1
+    axes = zip(np.indices(image.shape, sparse=True), image.spacing, draws, strict=True)
+    for indices, size, (stretch, shift) in axes:
+        length = shortest + (longest - shortest) * stretch
+        phases = (
+            indices * size / (length * 2**features.top_level * min(image.spacing)) + shift
+        ) % 1
         # Triangular, since a flat crest would look just like the inside of a large object.
         waves = waves + (4 * np.abs(phases - 0.5) - 1).astype(np.float32)
     heights = _contrast(image, features) * np.float32(height / image.ndim)
     return _with_planes(window, image.planes + heights * waves)
 
 
-def _add_noise(
-    window: Window, features: Features, level: float, rng: np.random.Generator
-) -> Window:
+def _add_noise(window: Window, features: Features, level: float, noise: Floats) -> Window:
     """Without this a network learns that whatever is rough is object."""
     image = window.image
-    noise = rng.standard_normal(image.planes.shape, np.float32) * np.float32(level)
-    planes = image.planes + _contrast(image, features) * noise
+    planes = image.planes + _contrast(image, features) * (noise * np.float32(level))
     return _with_planes(window, planes, measure_exposure(planes, image.valid))
 
 
@@ -131,12 +138,10 @@ def _add_glow(window: Window, features: Features) -> Window:
     return _with_planes(window, planes, measure_exposure(planes, image.valid))
 
 
-def _tint(window: Window, features: Features, rng: np.random.Generator) -> Window:
+def _tint(window: Window, features: Features, noise: Floats) -> Window:
     """Patches in which the objects have another colour, as another stain would give them."""
     image = window.image
-    patches = _blurred(
-        rng.standard_normal(image.planes.shape, np.float32), _TINT_WIDTH, image, features
-    )
+    patches = _blurred(noise, _TINT_WIDTH, image, features)
     patches -= patches.mean(axis=0)
     gains = np.exp(patches * (_TINT_SPREAD / (patches.std() or 1)))
     level = _per_channel(image.whole.exposure.level(features.background_quantiles), image)

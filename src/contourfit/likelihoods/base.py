@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -14,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 from contourfit._core.blocks import in_blocks
 from contourfit._core.memory import empty
-from contourfit._core.threads import map_threads, thread_count
+from contourfit._core.threads import map_threads, map_zipped, thread_count
 from contourfit._typing import Floats, Labels
 from contourfit.images.collection import Collection, Layout, as_training_set
 from contourfit.images.folds import Folds, make_folds
@@ -119,12 +120,14 @@ class BaseLikelihood(BaseEstimator, ABC):
         """Learn how high a hot pixel is, and take those out of the training images."""
         crops = folds.of_windows().training
         classes = class_samples(crops.images, crops.labels, n_threads)
-        ends = np.concatenate([np.quantile(c, [0.002, 0.998], axis=1) for c in classes])
-        self.spike_heights_ = _SPIKE_HEIGHT * np.ptp(ends, axis=0)
+        ends = map_zipped(lambda c: np.quantile(c, [0.002, 0.998], 1), classes, n_threads=n_threads)
+        self.spike_heights_ = _SPIKE_HEIGHT * np.ptp(np.concatenate(ends), axis=0)
         self.spacing_ = np.array(folds.windows[0].image.spacing)
-        heights = self.spike_heights_.tolist()
-        images = [remove_spikes(image, heights) for image in folds.training.images]
-        windows = [replace(w, image=remove_spikes(w.image, heights)) for w in folds.windows]
+        clean = partial(remove_spikes, heights=self.spike_heights_.tolist())
+        images = map_zipped(clean, folds.training.images, n_threads=n_threads)
+        windows = map_zipped(
+            lambda w: replace(w, image=clean(w.image)), folds.windows, n_threads=n_threads
+        )
         return Folds(replace(folds.training, images=images), windows, folds.count)
 
     def _finish(self, folds: Folds) -> Self:
@@ -140,7 +143,7 @@ def class_samples(
 ) -> list[NDArray[np.float64]]:
     """Evenly spaced (channels, pixels) values of the background, and of the objects."""
 
-    def sample(is_object: bool, _: int) -> NDArray[np.float64]:
+    def sample(is_object: bool) -> NDArray[np.float64]:
         members = [mask > 0 if is_object else mask == 0 for mask in labels]
         step = sum(map(np.count_nonzero, members)) // _CLASS_SAMPLE + 1
         values = [
@@ -149,7 +152,7 @@ def class_samples(
         ]
         return np.concatenate(values, axis=1, dtype=float)
 
-    return map_threads(sample, [False, True], n_threads)
+    return map_zipped(sample, [False, True], n_threads=n_threads)
 
 
 def pointwise_costs(cost_of: Callable[[Floats], Floats], image: Image, n_threads: int) -> Floats:

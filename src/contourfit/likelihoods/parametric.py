@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy import special, stats
 
 from contourfit._core.quadratic import Quadratic
-from contourfit._typing import Floats
+from contourfit._core.threads import map_zipped
+from contourfit._typing import Floats, Mask
 from contourfit.images.collection import TrainingSet
 from contourfit.images.folds import Folds
 from contourfit.images.image import Image
@@ -45,7 +46,7 @@ class Gaussian(BaseLikelihood):
         self.equal_variance = equal_variance
 
     def _fit(self, folds: Folds, seed: int, n_threads: int) -> None:
-        counts, self.means_, self.covariances_ = _class_moments(folds.training)
+        counts, self.means_, self.covariances_ = _class_moments(folds.training, n_threads)
         if self.equal_variance:
             self.covariances_[:] = np.average(self.covariances_, axis=0, weights=counts)
 
@@ -72,7 +73,7 @@ class PoissonGaussian(BaseLikelihood):
     """
 
     def _fit(self, folds: Folds, seed: int, n_threads: int) -> None:
-        _, self.means_, covariances = _class_moments(folds.training)
+        _, self.means_, covariances = _class_moments(folds.training, n_threads)
         variances = np.diagonal(covariances, axis1=1, axis2=2)
         contrast = self.means_[1] - self.means_[0]
         slope = np.divide(
@@ -156,19 +157,29 @@ def _fit_gamma(values: NDArray[np.float64]) -> tuple[float, float]:
     return shape, mean / shape
 
 
-def _class_moments(training: TrainingSet) -> tuple[NDArray[np.float64], ...]:
+def _moments(image: Image, members: Mask) -> tuple[int, NDArray[np.float64], NDArray[np.float64]]:
+    """The count, mean and scatter of some pixels."""
+    values = np.array([plane[members] for plane in image.planes], dtype=float)
+    mean = values.sum(axis=1) / max(values.shape[1], 1)
+    values -= mean[:, None]
+    return values.shape[1], mean, np.einsum("in,jn->ij", values, values)
+
+
+def _class_moments(training: TrainingSet, n_threads: int) -> tuple[NDArray[np.float64], ...]:
     """The count, mean and covariance of every labelled background pixel, and object pixel."""
     n_channels = training.layout.n_channels
     counts, means = np.zeros(2), np.zeros((2, n_channels))
     scatters = np.zeros((2, n_channels, n_channels))
-    for image, labels in zip(training.images, training.labels, strict=True):
-        for k, members in enumerate((labels == 0, labels > 0)):
-            values = np.array([plane[members] for plane in image.planes], dtype=float)
-            if count := values.shape[1]:  # merged as Chan, Golub and LeVeque do, without cancelling
-                mean = values.mean(axis=1)
-                values -= mean[:, None]
+    for of_image in map_zipped(
+        lambda image, labels: (_moments(image, labels == 0), _moments(image, labels > 0)),
+        training.images,
+        training.labels,
+        n_threads=n_threads,
+    ):
+        for k, (count, mean, scatter) in enumerate(of_image):
+            if count:  # merged as Chan, Golub and LeVeque do, without cancelling
                 step, share = mean - means[k], count / (counts[k] + count)
-                scatters[k] += np.einsum("in,jn->ij", values, values)
+                scatters[k] += scatter
                 scatters[k] += np.outer(step, step) * counts[k] * share
                 means[k] += step * share
                 counts[k] += count

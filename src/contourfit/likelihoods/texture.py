@@ -69,7 +69,8 @@ class Texture(LearnedLikelihood):
     def _object_masks(self, folds: Folds, seed: int, n_threads: int) -> list[Mask]:
         """Masks that show the objects' size, which scribbles do only through a first fit."""
         masks = [window.labels > 0 for window in folds.windows]
-        if np.mean([np.mean(w.labels >= 0) for w in folds.windows]) > _SCRIBBLED_SHARE:
+        shares = [np.count_nonzero(w.labels >= 0) / w.labels.size for w in folds.windows]
+        if np.mean(shares) > _SCRIBBLED_SHARE:
             return masks
         self._train(folds, [], seed, n_threads, masks)
         costs = (self._classify(window.image, n_threads) for window in folds.windows)
@@ -104,16 +105,17 @@ class _Trainer:
         self.features, self.seed = features, seed
         self.supported_level = supported_level(windows)
         varied = vary_windows(windows, features, np.random.default_rng(seed), n_threads)
-        self.windows = [window for window, _ in varied]
 
-        def draw(index: int, threads: int) -> tuple[Pixels, Floats]:
-            (window, share), rng = varied[index], np.random.default_rng([seed, index])
+        def draw(index: int, threads: int) -> tuple[Window, Pixels, Floats]:
+            (make, share), rng = varied[index], np.random.default_rng([seed, index])
+            window = make()
             pixels = draw_pixels(window.labels, int(share * _N_SAMPLES) + 1, rng)
-            return pixels, features.run(window.image, [], pixels=pixels.indices, n_threads=threads)
+            context = features.run(window.image, [], pixels=pixels.indices, n_threads=threads)
+            return window, pixels, context
 
-        drawn = map_threads(draw, range(len(self.windows)), n_threads)
-        self.pixels = [pixels for pixels, _ in drawn]
-        self.context = np.concatenate([samples for _, samples in drawn])
+        drawn = map_threads(draw, range(len(varied)), n_threads)
+        self.windows, self.pixels, contexts = zip(*drawn, strict=True)
+        self.context = np.concatenate(contexts)
         # Background is the target, so that the networks' outputs are costs.
         self.targets = np.concatenate([~p.is_object for p in self.pixels])
         self.weights = np.concatenate([p.weights * len(p.weights) for p in self.pixels])

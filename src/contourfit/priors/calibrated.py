@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from contourfit._core.blocks import add_to
-from contourfit._core.threads import map_threads
+from contourfit._core.threads import map_threads, map_zipped
 from contourfit._parameters import check_number
-from contourfit._typing import Floats, Labels, Mask, Spacing
+from contourfit._typing import Floats, Mask, Spacing
 from contourfit.images.folds import Folds
+from contourfit.images.image import Box
 from contourfit.images.sampling import choose_boxes
 from contourfit.priors.base import BasePrior
 from contourfit.priors.pacing import solve_paced
@@ -64,9 +65,9 @@ class Calibrated(BasePrior):
         if self.area_offset is not None:
             check_number(self.area_offset, "area_offset")
         spacing = folds.windows[0].image.spacing
-        crops = _choose_crops(folds, costs)
+        crops = _choose_crops(folds, costs, n_threads)
         # One nat for each pixel of boundary suits most costs, but not very large or small ones.
-        typical = float(np.median([np.median(np.abs(crop.cost.ravel()[::16])) for crop in crops]))
+        typical = float(np.median([crop.typical_cost for crop in crops]))
         usual = min(max(1.0, typical / 32), 2 * typical) or 1.0
 
         def values(setting: Setting) -> Setting:
@@ -100,21 +101,23 @@ class Calibrated(BasePrior):
 
 class _Crop(NamedTuple):
     cost: Floats
-    labels: Labels
+    typical_cost: np.floating  #: in size
+    objects: Mask
+    background: Mask
     valid: Mask | None
     source: int
 
 
-def _choose_crops(folds: Folds, costs: list[Floats]) -> list[_Crop]:
-    labels = [window.labels for window in folds.windows]
-    crops = []
-    for index, box in choose_boxes(labels, box_pixels=_CROP_PIXELS, budget=_TOTAL_PIXELS):
-        window = folds.windows[index]
+def _choose_crops(folds: Folds, costs: list[Floats], n_threads: int) -> list[_Crop]:
+    def cut(index: int, box: Box) -> _Crop:
+        window, cost = folds.windows[index], costs[index][box].copy()
         valid = None if window.image.valid is None else window.image.valid[box].copy()
-        crops.append(
-            _Crop(costs[index][box].copy(), labels[index][box].copy(), valid, window.source)
-        )
-    return crops
+        typical, labels = np.median(np.abs(cost.ravel()[::16])), window.labels[box]
+        return _Crop(cost, typical, labels > 0, labels == 0, valid, window.source)
+
+    labels = [window.labels for window in folds.windows]
+    boxes = choose_boxes(labels, box_pixels=_CROP_PIXELS, budget=_TOTAL_PIXELS, n_threads=n_threads)
+    return map_zipped(cut, *zip(*boxes, strict=True), n_threads=n_threads)
 
 
 def _error(
@@ -134,9 +137,8 @@ def _error(
             max_iter=_TRIAL_ITERATIONS,
             n_threads=threads,
         )
-        objects = crop.labels > 0
-        area, hits = np.count_nonzero(objects), np.count_nonzero(found & objects)
-        extra = np.count_nonzero(found & (crop.labels == 0))
+        area, hits = np.count_nonzero(crop.objects), np.count_nonzero(found & crop.objects)
+        extra = np.count_nonzero(found & crop.background)
         return area - hits + extra, area + hits + extra
 
     sources = np.unique([crop.source for crop in crops], return_inverse=True)[1]

@@ -109,7 +109,7 @@ class ProbabilisticContour(ContourEstimator):
         training = self._parse_training(images, masks)
         folds = make_folds(guess_masks(training) if masks is None else training)
         best = select(likelihood, prior, folds, seed, n_threads)
-        self.probability_coefficients_ = fit_probability(folds, best.costs, best.masks)
+        self.probability_coefficients_ = fit_probability(folds, best.costs, best.masks, n_threads)
         self.splitter_ = Splitter.fit(folds.windows, best.masks, best.costs, n_threads)
         self.likelihood_, self.prior_ = best.likelihood, best.prior
         self.held_out_dice_ = None if masks is None else best.dice

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from contourfit._core.blocks import in_blocks, pixelwise
+from contourfit._core.threads import map_threads
 from contourfit._typing import Floats, Mask
 from contourfit.images import filters
 from contourfit.images.folds import Folds
@@ -19,25 +20,32 @@ _BLUR = 1.5  # pixels
 _SUREST_COST = 16  # nats, at which a pixel's own evidence levels off
 
 
-def fit_probability(folds: Folds, costs: list[Floats], masks: list[Mask]) -> NDArray[np.float64]:
+def fit_probability(
+    folds: Folds, costs: list[Floats], masks: list[Mask], n_threads: int
+) -> NDArray[np.float64]:
     """Return the intercept, then the weight of each kind of evidence."""
-    samples, targets, weights = [], [], []
-    for window, cost, mask in zip(folds.windows, costs, masks, strict=True):
-        evidence = _own_evidence(cost), _depth(window.image, mask, 1)
-        for members in (window.labels == 0, window.labels > 0):
+
+    def sample(index: int, threads: int) -> NDArray[np.float64]:
+        """Rows of the pixels' weights, then of their evidence for the class that they are in."""
+        window, parts = folds.windows[index], []
+        depth = _depth(window.image, masks[index], threads)
+        for sign, members in ((-1, window.labels == 0), (1, window.labels > 0)):
             indices = np.flatnonzero(members)
             step = 2 * len(costs) * len(indices) // _N_SAMPLES + 1
-            samples.append(np.column_stack([plane.ravel()[indices[::step]] for plane in evidence]))
-            targets.append(window.labels.ravel()[indices[::step]] > 0)
-            weights.append(np.full(len(targets[-1]), step))
-    table = np.insert(np.concatenate(samples, dtype=float), 0, 1, axis=1).T.copy()
-    is_object, shares = np.concatenate(targets), np.concatenate(weights) / sum(map(np.sum, weights))
+            chosen = indices[::step]
+            evidence = _own_evidence(costs[index].take(chosen)), depth.take(chosen)
+            parts.append(np.broadcast_arrays(step, sign, *(sign * each for each in evidence)))
+        return np.concatenate(parts, axis=1, dtype=float)
+
+    samples = np.hstack(map_threads(sample, range(len(costs)), n_threads))
+    shares, table = samples[0] / samples[0].sum(), samples[1:]
 
     def loss(coefficients: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         log_odds = np.einsum("k,kn->n", coefficients, table)
-        surprise = np.sum(shares * (np.logaddexp(0, log_odds) - is_object * log_odds))
-        slopes = np.einsum("kn,n->k", table, shares * (expit(log_odds) - is_object))
-        return surprise + _RIDGE * np.sum(coefficients**2), slopes + 2 * _RIDGE * coefficients
+        surprises = np.log1p(np.exp(-np.abs(log_odds))) - np.minimum(log_odds, 0)
+        slopes = np.einsum("kn,n->k", table, shares * np.expm1(-surprises))
+        penalty = _RIDGE * np.sum(coefficients**2)
+        return np.sum(shares * surprises) + penalty, slopes + 2 * _RIDGE * coefficients
 
     # No evidence for the object may count against it.
     bounds = [(None, None)] + [(0, None)] * (len(table) - 1)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from contourfit import likelihoods, priors
-from contourfit._core.threads import map_threads
+from contourfit._core.threads import map_threads, map_zipped
 from contourfit._typing import Floats, Labels, Mask
-from contourfit.images.folds import Folds
+from contourfit.images.folds import Folds, Window
 from contourfit.likelihoods.foreign import cross_fit
 from contourfit.priors.base import BasePrior, fit_prior, solve_under
 
@@ -109,17 +109,21 @@ def _candidate(
 
     results = map_threads(segment, range(len(costs)), n_threads)
     masks, final_costs = [mask for mask, _ in results], [cost for _, cost in results]
-    return Candidate(likelihood, prior, final_costs, masks, _mean_dice(folds, masks))
+    return Candidate(likelihood, prior, final_costs, masks, _mean_dice(folds, masks, n_threads))
 
 
-def _mean_dice(folds: Folds, masks: list[Mask]) -> float:
+def _mean_dice(folds: Folds, masks: list[Mask], n_threads: int) -> float:
     """Over the training images, given a mask for each of their windows."""
-    counts = np.zeros((len(folds.training.images), 2))
-    for window, mask in zip(folds.windows, masks, strict=True):
+
+    def count(window: Window, mask: Mask) -> tuple[np.intp, np.intp]:
         found, objects = mask & (window.labels >= 0), window.labels > 0
         total = np.count_nonzero(found) + np.count_nonzero(objects)
-        counts[window.source] += 2 * np.count_nonzero(found & objects), total
-    shared, total = counts[sorted({window.source for window in folds.windows})].T
+        return 2 * np.count_nonzero(found & objects), total
+
+    sources = [window.source for window in folds.windows]
+    counts = np.zeros((len(folds.training.images), 2))
+    np.add.at(counts, sources, map_zipped(count, folds.windows, masks, n_threads=n_threads))
+    shared, total = counts[np.unique(sources)].T
     return float(np.divide(shared, total, np.ones_like(total), where=total > 0).mean())
 
 

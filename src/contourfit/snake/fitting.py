@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from contourfit._core.threads import map_threads
+from contourfit._core.threads import map_threads, map_zipped
 from contourfit._typing import Labels, Reals
 from contourfit.images.image import Image
 from contourfit.metrics import dice, object_score
@@ -19,7 +19,7 @@ from contourfit.snake.classical import ClassicalEdgeMap
 from contourfit.snake.curves import Curves
 from contourfit.snake.edges import Edges
 from contourfit.snake.run import Run
-from contourfit.snake.views import TYPICAL_MARGIN, drawn_margins, whole_objects
+from contourfit.snake.views import TYPICAL_MARGIN, Instance, drawn_margins
 
 _SCALES = (1.0, 1.5, 3.0, 4.5, 7.0)  # in pixels
 _THRESHOLDS = (0.15, 0.3, 0.5)
@@ -78,9 +78,8 @@ class Examples:
                     best, model = scores, rival
         return model
 
-    def boxed(self) -> Examples:
-        """A few single objects in boxes: the images themselves if they show one each."""
-        instances = whole_objects(self.images, self.labels)
+    def boxed(self, instances: list[Instance]) -> Examples:
+        """A few of their objects in boxes: the images themselves if they show one each."""
         are_crops = self.one and instances and drawn_margins(instances) is not None
         images, labels = [], []
         for instance in instances[:: len(instances) // _TRIAL_BOXES + 1]:
@@ -91,12 +90,14 @@ class Examples:
 
     def part_at_necks(self) -> bool:
         """Whether splitting the true masks at their necks does little or no harm."""
-        gain = 0.0
-        for image, labels in zip(self.images, self.labels, strict=True):
+
+        def gain(image: Image, labels: Labels) -> float:
             objects, mask = components(labels), labels > 0
-            gain += object_score(objects, split_at_necks(mask, image.spacing))
-            gain -= object_score(objects, components(mask))
-        return gain > -_TOLERATED_HARM * len(self.images)
+            parted = object_score(objects, split_at_necks(mask, image.spacing))
+            return parted - object_score(objects, components(mask))
+
+        gains = map_zipped(gain, self.images, self.labels, n_threads=self.n_threads)
+        return sum(gains) > -_TOLERATED_HARM * len(self.images)
 
     def _outlined(self, model: EdgeMap) -> list[Case]:
         def outline(image: Image, threads: int) -> Curves:

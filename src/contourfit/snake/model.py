@@ -101,7 +101,8 @@ def _fit_box(pictures: Examples, trials: Examples, rival: EdgeMap, seed: int) ->
 
     That map fails badly on the rare touching neighbour, so it must win clearly on its `trials`.
     """
-    instances, trials = whole_objects(pictures.images, pictures.labels), trials.boxed()
+    instances = whole_objects(pictures.images, pictures.labels, pictures.n_threads)
+    trials = trials.boxed(whole_objects(trials.images, trials.labels, trials.n_threads))
     if not (instances and trials.images):
         return None
     rival_score = trials.score(rival)
@@ -109,7 +110,7 @@ def _fit_box(pictures: Examples, trials: Examples, rival: EdgeMap, seed: int) ->
         return None
     margins = drawn_margins(instances) if pictures.one else None
     box = fit_boxes(instances, margins, seed, pictures.n_threads)
-    return None if _halves_error(rival_score, pictures.boxed().score(box)) else box
+    return None if _halves_error(rival_score, pictures.boxed(instances).score(box)) else box
 
 
 def _finds_others(model: EdgeMap, crops: Examples) -> bool:

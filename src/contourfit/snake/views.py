@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.ndimage import find_objects
 
 from contourfit._core import rays
 from contourfit._core.rays import SIZE
+from contourfit._core.threads import map_zipped
 from contourfit._typing import Floats, Labels, Points, Reals
 from contourfit.images.filters import halve
 from contourfit.images.image import Box, Image
@@ -42,6 +44,10 @@ class Instance(NamedTuple):
     def box(self, margin: float) -> Box:
         return grown(self.extent, margin, self.image.shape)
 
+    def is_clear_of_frame(self) -> bool:
+        parts = zip(self.extent, self.image.shape, strict=True)
+        return all(part.start > 0 and part.stop < size for part, size in parts)
+
 
 def grown(box: Box, margin: float, shape: tuple[int, ...]) -> Box:
     """Add a share of a box's size to each side, within the frame."""
@@ -52,20 +58,23 @@ def grown(box: Box, margin: float, shape: tuple[int, ...]) -> Box:
     )
 
 
-def whole_objects(images: Sequence[Image], labels: Sequence[Labels]) -> list[Instance]:
+def whole_objects(
+    images: Sequence[Image], labels: Sequence[Labels], n_threads: int
+) -> list[Instance]:
     """The objects that are labelled all round, and clear of the frame unless none is."""
-    found: dict[bool, list[Instance]] = {True: [], False: []}
-    for image, mask in zip(images, labels, strict=True):
-        objects = components(mask)
-        for value, extent in enumerate(find_objects(objects), 1):
-            instance = Instance(image, objects, value, extent)
-            sides = [part.stop - part.start for part in extent]
-            if min(sides) >= _LEAST_SIDE and np.mean(mask[instance.box(0)] < 0) < 0.05:
-                clear = all(
-                    p.start > 0 and p.stop < n for p, n in zip(extent, mask.shape, strict=True)
-                )
-                found[clear].append(instance)
-    return found[True] or found[False]
+    found = list(chain(*map_zipped(_labelled_all_round, images, labels, n_threads=n_threads)))
+    return [instance for instance in found if instance.is_clear_of_frame()] or found
+
+
+def _labelled_all_round(image: Image, mask: Labels) -> list[Instance]:
+    objects, has_gaps = components(mask), mask.min() < 0
+    found = (Instance(image, objects, *pair) for pair in enumerate(find_objects(objects), 1))
+    return [
+        instance
+        for instance in found
+        if min(part.stop - part.start for part in instance.extent) >= _LEAST_SIDE
+        and not (has_gaps and np.mean(mask[instance.box(0)] < 0) >= 0.05)
+    ]
 
 
 @dataclass(frozen=True, eq=False)

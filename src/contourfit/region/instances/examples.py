@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contourfit._core.threads import map_threads
+from contourfit._core.threads import map_zipped
 from contourfit._typing import Floats, Labels, Mask
 from contourfit.images.folds import Window
 from contourfit.images.image import BACKGROUND_SEED, UNLABELLED, Box, Image
@@ -32,17 +32,17 @@ def choose_examples(
 ) -> list[Example]:
     """Cut boxes from the training images; at least one has an object."""
     labels = [window.labels for window in windows]
-    boxes = choose_boxes(labels, box_pixels=_BOX_PIXELS, budget=_TOTAL_PIXELS)
+    boxes = choose_boxes(labels, box_pixels=_BOX_PIXELS, budget=_TOTAL_PIXELS, n_threads=n_threads)
     boxes.sort(key=lambda choice: labels[choice[0]][choice[1]].max() <= 0)
     binary = all(is_binary(labels[index]) for index in {index for index, _ in boxes})
 
-    def cut(choice: tuple[int, Box], _: int) -> Example:
+    def cut(choice: tuple[int, Box]) -> Example:
         index, box = choice
         image, mask = windows[index].image.crop(box), masks[index][box]
         objects = _objects(image, labels[index][box], mask, binary)
         return Example(image, objects, mask, costs[index][box])
 
-    return map_threads(cut, boxes[:: len(boxes) // _MOST_BOXES + 1], n_threads)
+    return map_zipped(cut, boxes[:: len(boxes) // _MOST_BOXES + 1], n_threads=n_threads)
 
 
 def _objects(image: Image, labels: Labels, mask: Mask, binary: bool) -> Labels:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from contourfit._core.blocks import in_blocks, pixelwise
 from contourfit._core.terrain import Terrain
-from contourfit._core.threads import map_threads
+from contourfit._core.threads import map_threads, map_zipped
 from contourfit._typing import Floats, Mask
 from contourfit.images.distance import distance_to_background, nearest_background
 from contourfit.images.filters import extreme_filter, gaussian_filter
@@ -59,18 +59,20 @@ class Relief:
         radius = _typical_radius(examples, n_threads)
         ndim = examples[0].image.ndim
         size = (ndim + 1) / 3 * np.pi * radius**ndim  # of a disc or a ball
-        relief = cls(radius, size, _colour(examples), np.empty(0, np.float32))
+        relief = cls(radius, size, _colour(examples, n_threads), np.empty(0, np.float32))
 
         count = _SAMPLES // len(examples)
-        samples = map_threads(
-            lambda each, threads: relief._sample(each, count, threads), examples, n_threads
+        sums = map_threads(
+            lambda each, threads: _products(*relief._sample(each, count, threads)),
+            examples,
+            n_threads,
         )
-        features, ratios = (np.concatenate(part) for part in zip(*samples, strict=True))
-        near_seam = ratios < _SEAM_RATIO
-        if not near_seam.any():
+        everywhere, near_seams = np.sum(sums, axis=0)
+        if not near_seams[0, 0]:
             return None
-        shares = (1 - _SEAM_SHARE) / len(ratios) + _SEAM_SHARE * near_seam / near_seam.sum()
-        return replace(relief, weights=_ridge_regression(features, ratios, shares))
+        means = (1 - _SEAM_SHARE) / everywhere[0, 0] * everywhere
+        means += _SEAM_SHARE / near_seams[0, 0] * near_seams
+        return replace(relief, weights=_ridge_regression(means))
 
     def height(self, image: Image, mask: Mask, cost: Floats, n_threads: int) -> Floats:
         """Estimate each foreground pixel's distance from the edge of its own object, in radii."""
@@ -138,32 +140,34 @@ def _typical_radius(examples: Sequence[Example], n_threads: int) -> float:
     return (len(spacing) + 1) * max(mean_depth, min(spacing))
 
 
-def _colour(examples: Sequence[Example]) -> Floats:
+def _colour(examples: Sequence[Example], n_threads: int) -> Floats:
     """Seams count as background, so that a confluent sheet has some."""
-    differences = [np.zeros(examples[0].image.n_channels)]
-    for image, objects, *_ in examples:
-        between = (objects == 0) | seams(objects)
-        inside = (objects > 0) & ~between
-        if inside.any() and between.any():
-            planes = image.planes
-            differences.append(
-                np.array(
-                    [p[inside].mean(dtype=float) - p[between].mean(dtype=float) for p in planes]
-                )
-            )
-    colour = np.sum(differences, axis=0)
+
+    def contrast(example: Example) -> list[float]:
+        between = (example.objects == 0) | seams(example.objects)
+        inside, planes = (example.objects > 0) & ~between, example.image.planes
+        if not (inside.any() and between.any()):
+            return [0.0] * len(planes)
+        return [p[inside].mean(dtype=float) - p[between].mean(dtype=float) for p in planes]
+
+    colour = np.sum(map_zipped(contrast, examples, n_threads=n_threads), axis=0)
     return (colour / (np.abs(colour).sum() or 1)).astype(np.float32)
 
 
-def _ridge_regression(features: Floats, targets: Floats, shares: NDArray[np.float64]) -> Floats:
-    """The intercept and weights, penalised as if each feature were standardised.
+def _products(features: Floats, ratios: Floats) -> list[NDArray[np.float64]]:
+    """Sums of the products of (1, *features, ratio): over all pixels, and over those near a seam.
 
-    The sums avoid BLAS, whose result depends on its number of threads.
+    They avoid BLAS, whose result depends on its number of threads.
     """
-    columns = np.array([*features.T, targets], float)
-    means = np.einsum("in,n->i", columns, shares)
-    columns -= means[:, None]
-    covariance = np.einsum("in,jn->ij", columns * shares, columns)
+    columns = np.array([np.ones(len(ratios)), *features.T, ratios], float)
+    near_seams = columns.compress(ratios < _SEAM_RATIO, axis=1)
+    return [np.einsum("in,jn->ij", each, each) for each in (columns, near_seams)]
+
+
+def _ridge_regression(mean_products: NDArray[np.float64]) -> Floats:
+    """The intercept and weights, penalised as if each feature were standardised."""
+    means = mean_products[0, 1:]
+    covariance = mean_products[1:, 1:] - np.outer(means, means)
     penalty = _RIDGE * np.diag(covariance.diagonal()[:-1] + 1e-4)
     weights = np.linalg.solve(covariance[:-1, :-1] + penalty, covariance[:-1, -1])
     return np.r_[means[-1] - means[:-1] @ weights, weights].astype(np.float32)

@@ -129,19 +129,21 @@ def _try_ratios(
     pieces = Pieces.of(relief, example.image, example.mask, example.cost, n_threads)
     table = overlaps(pieces.watershed.basins, example.objects + 1).tocoo()
     true_sizes = table.sum(axis=0)  # column 0 is unlabelled, and 1 is background
-    outcomes = []
-    for ratio in _NECK_RATIOS:
-        objects = pieces.objects(ratio)
-        keys = objects[table.row] * np.int64(len(true_sizes)) + table.col
-        cells, cell_of = np.unique(keys, return_inverse=True)
-        (found, true), shared = np.divmod(cells, len(true_sizes)), np.bincount(cell_of, table.data)
-        sizes = np.bincount(found, shared)
-        ious = np.zeros(len(sizes))
-        np.maximum.at(ious, found, (true > 1) * shared / (sizes[found] + true_sizes[true] - shared))
-        judged = np.bincount(found, shared * (true > 0)) >= sizes / 2
-        judged[0] = False
-        outcomes.append(np.stack([pieces.evidence(objects), ious])[:, judged])
-    return outcomes
+    # The objects of all ratios are numbered in one series, and judged together.
+    partitions = [pieces.objects(ratio) for ratio in _NECK_RATIOS]
+    evidence = [pieces.evidence(objects) for objects in partitions]
+    firsts = np.cumsum([0, *map(len, evidence)], dtype=np.int64)
+    owners = np.array(partitions)[:, table.row] + firsts[:-1, None]
+    cells, cell_of = np.unique((owners * len(true_sizes) + table.col).ravel(), return_inverse=True)
+    found, true = np.divmod(cells, len(true_sizes))
+    shared = np.bincount(cell_of, np.tile(table.data, len(partitions)))
+    sizes = np.bincount(found, shared)
+    ious = np.zeros(len(sizes))
+    np.maximum.at(ious, found, (true > 1) * shared / (sizes[found] + true_sizes[true] - shared))
+    judged = np.bincount(found, shared * (true > 0)) >= sizes / 2
+    judged[firsts[:-1]] = False
+    outcomes = np.stack([np.concatenate(evidence), ious])[:, judged]
+    return np.split(outcomes, judged.cumsum()[firsts[1:-1]], axis=1)
 
 
 def _typical_evidence(outcomes: Sequence[NDArray[np.float64]]) -> float:
