@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from numbers import Integral
-from threading import Thread
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 from contourfit._core.blocks import on_core_threads
@@ -106,6 +106,17 @@ def map_zipped(
     """The built-in `map`, on threads, for a function that uses only one itself."""
     rows = list(zip(*columns, strict=True))
     return map_uneven(lambda row, _: function(*row), rows, min(n_threads, len(rows)))
+
+
+def once(function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
+    """A task that others can depend on: its first caller does it, and the rest wait for that."""
+    lock, result = Lock(), cache(lambda: function(*arguments))
+
+    def task() -> Result:
+        with lock:
+            return result()
+
+    return task
 
 
 def _taken_from(queue: deque[Item]) -> Iterator[Item]:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from operator import call
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from contourfit._core.threads import map_threads, map_uneven
-from contourfit._typing import Floats, Mask
+from contourfit._core.threads import map_threads, map_zipped, once
+from contourfit._typing import Floats, Indices, Mask
 from contourfit.images import filters
 from contourfit.images.folds import Folds, Window
 from contourfit.images.image import Image
@@ -91,9 +95,17 @@ class Texture(LearnedLikelihood):
             folds.windows, masks, n_threads, position=position, two_stages=True
         )
         trainer = _Trainer(folds.windows, features, seed, n_threads)
-        self.networks_, *others = map_uneven(trainer.train, [_NO_FOLD, *left_out], n_threads)
+        self.networks_, *others = trainer.train([_NO_FOLD, *left_out], n_threads)
         self.features_ = features
         return others
+
+
+class _Tasks(NamedTuple):
+    """What trains one model. Each needs those before it."""
+
+    first: Callable[[], Floats]
+    details: list[Callable[[], Floats]]  #: the second stage's samples, window by window
+    second: Callable[[], Floats]
 
 
 class _Trainer:
@@ -106,39 +118,58 @@ class _Trainer:
         self.supported_level = supported_level(windows)
         varied = vary_windows(windows, features, np.random.default_rng(seed), n_threads)
 
-        def draw(index: int, threads: int) -> tuple[Window, Pixels, Floats]:
+        def draw(index: int, threads: int) -> tuple[Window, Pixels, NDArray[np.int8], Floats]:
             (make, share), rng = varied[index], np.random.default_rng([seed, index])
             window = make()
             pixels = draw_pixels(window.labels, int(share * _N_SAMPLES) + 1, rng)
             context = features.run(window.image, [], pixels=pixels.indices, n_threads=threads)
-            return window, pixels, context
+            return window, pixels, window.fold_at(pixels.indices), context
 
         drawn = map_threads(draw, range(len(varied)), n_threads)
-        self.windows, self.pixels, contexts = zip(*drawn, strict=True)
+        self.windows, self.pixels, self.folds, contexts = zip(*drawn, strict=True)
         self.context = np.concatenate(contexts)
         # Background is the target, so that the networks' outputs are costs.
         self.targets = np.concatenate([~p.is_object for p in self.pixels])
         self.weights = np.concatenate([p.weights * len(p.weights) for p in self.pixels])
 
-    def train(self, left_out: int, n_threads: int) -> list[Floats]:
-        """Return both stages' networks, trained without one fold."""
+    def train(self, left_out: list[int], n_threads: int) -> list[list[Floats]]:
+        """Return both stages' networks for each fold, trained without it."""
+        models = map_zipped(self._tasks, left_out, n_threads=n_threads)
+        # A task comes well after those that it needs, and the last two are alike in length.
+        tasks = [model.first for model in models] + models[0].details
+        for earlier, model in pairwise(models):
+            tasks += [*model.details, earlier.second]
+        map_zipped(call, [*tasks, models[-1].second], n_threads=n_threads)
+        return [[model.first(), model.second()] for model in models]
+
+    def _tasks(self, left_out: int) -> _Tasks:
         kept_in = self._outside(left_out)
         kept = np.concatenate(kept_in)
         rng = np.random.default_rng([self.seed, left_out + 1])
         count = _N_AVERAGED if left_out == _NO_FOLD else 1
-        first = np.array([self._network(0, self.context[kept], kept, rng) for _ in range(count)])
-        detail = [
-            self.features.run(w.image, [first], pixels=p.indices[own], n_threads=n_threads)
-            for w, p, own in zip(self.windows, self.pixels, kept_in, strict=True)
+
+        def train_first() -> Floats:
+            return np.array([self._network(0, self.context[kept], kept, rng) for _ in range(count)])
+
+        def sample(window: Window, indices: Indices) -> Floats:
+            return self.features.run(window.image, [first()], pixels=indices, n_threads=1)
+
+        def train_second() -> Floats:
+            return self._network(1, np.concatenate([each() for each in details]), kept, rng)[None]
+
+        first = once(train_first)
+        details = [
+            once(sample, window, pixels.indices[own])
+            for window, pixels, own in zip(self.windows, self.pixels, kept_in, strict=True)
             if own.any()
         ]
-        return [first, self._network(1, np.concatenate(detail), kept, rng)[None]]
+        return _Tasks(first, details, once(train_second))
 
     def _outside(self, fold: int) -> list[Mask]:
         """Which of each window's pixels are not in a fold; all if it holds all of a class."""
-        pairs = zip(self.windows, self.pixels, strict=True)
-        outside = [window.fold_at(pixels.indices) != fold for window, pixels in pairs]
-        if len(np.unique(self.targets[np.concatenate(outside)])) < 2:
+        outside = [folds != fold for folds in self.folds]
+        targets = self.targets[np.concatenate(outside)]
+        if targets.all() or not targets.any():
             return [np.ones_like(each) for each in outside]
         return outside
 

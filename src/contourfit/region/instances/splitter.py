@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import islice, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +66,11 @@ class Splitter:
         examples = choose_examples(windows, masks, costs, n_threads)
         relief = Relief.fit(examples, n_threads)
         candidates = [None] if relief is None else [None, relief]
-        return max((_tune(c, examples, n_threads) for c in candidates), key=lambda t: t[0])[1]
+        cases = list(product(candidates, examples))
+        trials = iter(map_threads(lambda case, n: _try_ratios(*case, n), cases, n_threads))
+        n_true = sum(int(example.objects.max(initial=0)) for example in examples)
+        tuned = [_tune(each, islice(trials, len(examples)), n_true) for each in candidates]
+        return max(tuned, key=lambda pair: pair[0])[1]
 
     def labels(
         self,
@@ -94,11 +98,9 @@ class Splitter:
 
 
 def _tune(
-    relief: Relief | None, examples: Sequence[Example], n_threads: int
+    relief: Relief | None, trials: Iterable[list[NDArray[np.float64]]], n_true: int
 ) -> tuple[float, Splitter]:
     """Return the best object score with this height map, and the splitter that reaches it."""
-    trials = map_threads(partial(_try_ratios, relief), examples, n_threads)
-    n_true = sum(int(example.objects.max(initial=0)) for example in examples)
     outcomes = [np.hstack(per_example) for per_example in zip(*trials, strict=True)]
     thresholds = _DEBRIS_SHARES * _typical_evidence(outcomes)
     scores = np.array([_object_scores(outcome, thresholds, n_true) for outcome in outcomes])
@@ -158,6 +160,6 @@ def _object_scores(
 ) -> NDArray[np.float64]:
     """The object score of all examples together, for each threshold on the evidence."""
     evidence, ious = outcome
-    kept = (evidence >= thresholds[:, None]).astype(int)
-    matched = kept @ (ious[:, None] >= SCORE_THRESHOLDS)
+    kept = evidence >= thresholds[:, None]
+    matched = np.count_nonzero(kept[:, None] & (ious >= SCORE_THRESHOLDS[:, None]), axis=2)
     return np.mean(matched / (n_true + kept.sum(axis=1, keepdims=True) - matched), axis=1)
