@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from contourfit._core.threads import map_zipped
+from contourfit._core.threads import map_zipped, once
 from contourfit._typing import Floats, Reals
 from contourfit.images import filters
 from contourfit.images.exposure import Exposure, measure_exposure
@@ -35,14 +36,16 @@ _NOISE_LIMITS = (0.05, 0.4)  # in units of the objects' contrast
 _GLOW, _GLOW_WIDTH = 0.6, 3.0  # the share of the light that is scattered; in the context's pixels
 _TINT_SPREAD, _TINT_WIDTH = 0.35, 6.0  # of each channel's log gain; in the context's pixels
 
+Noise = Callable[[], Floats]
+
 
 def vary_windows(
     windows: list[Window], features: Features, rng: np.random.Generator, n_threads: int
 ) -> list[tuple[Callable[[], Window], float]]:
     """Makers of the windows and of varied copies, each with its share of the samples.
 
-    The random numbers are drawn here, so that any thread can make them. All images weigh the same,
-    as they do in mean Dice.
+    Any thread may call them, and `rng` is still drawn from in one order. All images weigh the
+    same, as they do in mean Dice.
     """
 
     def survey(window: Window) -> tuple[Floats, Window]:
@@ -50,29 +53,26 @@ def vary_windows(
         _, box = choose_boxes([window.labels], box_pixels=_CROP_PIXELS, budget=1)[0]
         return _background_levels(window, features), window.crop(box)
 
-    def noise_for(part: Window) -> Floats:
-        return rng.standard_normal(part.image.planes.shape, np.float32)
-
     of_each, parts = zip(*map_zipped(survey, windows, n_threads=n_threads), strict=True)
     levels = np.concatenate(of_each)
     height = np.clip(_STRAY_FACTOR * levels.std() if len(levels) else 0, *_STRAY_LIMITS)
-    noises = zip(
-        parts, rng.permutation(np.geomspace(*_NOISE_LIMITS[::-1], len(parts))), strict=True
-    )
-    wavy = [
-        partial(_add_waves, w, features, height, rng.random((w.image.ndim, 2))) for w in windows
+    strengths = rng.permutation(np.geomspace(*_NOISE_LIMITS[::-1], len(parts)))
+    phases = rng.random((len(windows), windows[0].image.ndim, 2))
+    noises = _noises([part.image.planes.shape for part in parts * 2], rng)
+
+    def makers(vary: Callable[..., Window], *columns: Iterable[Any]) -> list[Callable[[], Window]]:
+        return [partial(vary, features, *row) for row in zip(*columns, strict=True)]
+
+    copies = [
+        (_STRAY_SHARE, makers(_add_waves, windows, [height] * len(windows), phases)),
+        (_NOISE_SHARE, makers(_add_noise, parts, strengths, noises[: len(parts)])),
     ]
-    noisy = [partial(_add_noise, p, features, level, noise_for(p)) for p, level in noises]
-    copies = [(_STRAY_SHARE, wavy), (_NOISE_SHARE, noisy)]
     if features.objects_shine:
-        copies.append((_GLOW_SHARE, [partial(_add_glow, p, features) for p in parts]))
+        copies.append((_GLOW_SHARE, makers(_add_glow, parts)))
     if windows[0].image.n_channels > 1:
-        copies.append((_TINT_SHARE, [partial(_tint, p, features, noise_for(p)) for p in parts]))
-    groups = [
-        (1 - sum(share for share, _ in copies), [partial(replace, w) for w in windows]),
-        *copies,
-    ]
-    return [(maker, share / len(group)) for share, group in groups for maker in group]
+        copies.append((_TINT_SHARE, makers(_tint, parts, noises[len(parts) :])))
+    unchanged = 1 - sum(share for share, _ in copies), makers(lambda _, window: window, windows)
+    return [(maker, share / len(group)) for share, group in [unchanged, *copies] for maker in group]
 
 
 def vary_samples(
@@ -95,6 +95,20 @@ def vary_samples(
     samples += noise
 
 
+def _noises(shapes: list[tuple[int, ...]], rng: np.random.Generator) -> list[Noise]:
+    """Each is drawn when it is first needed, but always after those before it."""
+
+    def draw(earlier: list[Noise], shape: tuple[int, ...]) -> Floats:
+        for noise in earlier:
+            noise()
+        return rng.standard_normal(shape, np.float32)
+
+    noises: list[Noise] = []
+    for shape in shapes:
+        noises.append(once(draw, noises[-1:], shape))
+    return noises
+
+
 def _background_levels(window: Window, features: Features) -> Floats:
     """Local means of the labelled background, about the image's own, in units of the contrast."""
     weights = (window.labels == 0).astype(np.float32)
@@ -107,7 +121,7 @@ def _background_levels(window: Window, features: Features) -> Floats:
     return levels - np.median(levels) if len(levels) else levels
 
 
-def _add_waves(window: Window, features: Features, height: float, draws: Reals) -> Window:
+def _add_waves(features: Features, window: Window, height: float, draws: Reals) -> Window:
     """Long waves of background, as haze and uneven lamps leave. Each axis has two draws."""
     image, (shortest, longest) = window.image, _STRAY_WAVELENGTHS
     waves = np.zeros((1,) * image.ndim, np.float32)
@@ -123,14 +137,14 @@ def _add_waves(window: Window, features: Features, height: float, draws: Reals) 
     return _with_planes(window, image.planes + heights * waves)
 
 
-def _add_noise(window: Window, features: Features, level: float, noise: Floats) -> Window:
+def _add_noise(features: Features, window: Window, level: float, noise: Noise) -> Window:
     """Without this a network learns that whatever is rough is object."""
     image = window.image
-    planes = image.planes + _contrast(image, features) * (noise * np.float32(level))
+    planes = image.planes + _contrast(image, features) * (noise() * np.float32(level))
     return _with_planes(window, planes, measure_exposure(planes, image.valid))
 
 
-def _add_glow(window: Window, features: Features) -> Window:
+def _add_glow(features: Features, window: Window) -> Window:
     """Scattered light, which brightens the gaps between crowded objects."""
     image = window.image
     glow = _blurred(image.planes, _GLOW_WIDTH, image, features)
@@ -138,10 +152,10 @@ def _add_glow(window: Window, features: Features) -> Window:
     return _with_planes(window, planes, measure_exposure(planes, image.valid))
 
 
-def _tint(window: Window, features: Features, noise: Floats) -> Window:
+def _tint(features: Features, window: Window, noise: Noise) -> Window:
     """Patches in which the objects have another colour, as another stain would give them."""
     image = window.image
-    patches = _blurred(noise, _TINT_WIDTH, image, features)
+    patches = _blurred(noise(), _TINT_WIDTH, image, features)
     patches -= patches.mean(axis=0)
     gains = np.exp(patches * (_TINT_SPREAD / (patches.std() or 1)))
     level = _per_channel(image.whole.exposure.level(features.background_quantiles), image)
