@@ -31,20 +31,23 @@
 
 enum { CF_MOST_SPINS = 1 << 13 }; /* a few tenths of a millisecond at most */
 
-static volatile long cf_own_flag, *cf_gil_taken;
+static volatile long cf_own_flag, *cf_gil_taken = &cf_own_flag;
+static int cf_has_looked;
 
 /* One flag serves all modules, and each looks it up on its first release. */
 static inline void cf_find_flag(void)
 {
     volatile long *shared = PyCapsule_Import("contourfit._core.runtime.GIL_TAKEN", 0);
-    if (!shared)
+    if (shared)
+        cf_gil_taken = shared;
+    else
         PyErr_Clear(); /* the caller cannot raise, and only speed is at stake */
-    cf_gil_taken = shared ? shared : &cf_own_flag;
+    cf_has_looked = 1;
 }
 
 static inline PyThreadState *cf_release_gil(void)
 {
-    if (!cf_gil_taken)
+    if (!cf_has_looked)
         cf_find_flag();
     volatile long *taken = cf_gil_taken;
     PyThreadState *state = PyEval_SaveThread();
@@ -52,17 +55,26 @@ static inline PyThreadState *cf_release_gil(void)
     return state;
 }
 
-static inline void cf_reclaim_gil(PyThreadState *state)
+static inline void cf_await_gil(void)
 {
     volatile long *taken = cf_gil_taken;
     for (int spins = 0; spins < CF_MOST_SPINS && (*taken || CF_TEST_AND_SET(taken)); spins++)
         CF_PAUSE();
+}
+
+static inline void cf_reclaim_gil(PyThreadState *state)
+{
+    cf_await_gil();
     PyEval_RestoreThread(state);
-    *taken = 1;
+    *cf_gil_taken = 1;
 }
 
 #define PyEval_SaveThread cf_release_gil
 #define PyEval_RestoreThread cf_reclaim_gil
+
+#else
+
+static inline void cf_await_gil(void) {}
 
 #endif
 #endif

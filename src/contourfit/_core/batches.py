@@ -8,9 +8,7 @@ from collections.abc import Callable, Sequence
 from contourfit._core.threads import Item, Result, map_threads
 
 _SIDE_PER_THREAD = 16  # pixels
-#: Waking threads for Python takes a millisecond, so a batch of up to so many pixels runs in turn.
-#: A few images are large enough for the compiled loops to share.
-_BRIEF_BATCH, _BRIEF_FEW, _FEW = 1 << 18, 1 << 20, 4
+_BRIEF_BATCH = 1 << 15  # pixels; so few are done before other threads have woken
 _SLOW_PIXELS = 1 << 19  # a user's classifier can take seconds over a larger image
 _GROUP_PIXELS = 1 << 15  # at most, so that its Python is over before a waiting thread sleeps
 _GROUPS_PER_THREAD = 8  # at least, so that the threads finish together
@@ -29,7 +27,7 @@ def in_groups(
     most = _GROUP_PIXELS / max(largest, 1)
     step = int(max(min(most, count / (_GROUPS_PER_THREAD * n_threads)), 1))
     groups = [range(first, min(first + step, count)) for first in range(0, count, step)]
-    if sum(sizes) <= (_BRIEF_FEW if count <= _FEW else _BRIEF_BATCH):
+    if sum(sizes) <= _BRIEF_BATCH:
         for group in groups:
             function(group, n_threads)
     elif largest < _SLOW_PIXELS and count >= n_threads:

@@ -5,11 +5,14 @@ Mostly it is NumPy's arithmetic on a large array, in blocks that stay in cache.
 
 from contourfit._core.arena cimport address
 from contourfit._core.memory cimport empty
-from contourfit._core.parallel cimport cf_share, share_pixels
+from contourfit._core.parallel cimport cf_share, cf_task, share_pixels
 
 from math import prod
 
 import numpy as np
+
+cdef extern from "gil.h" nogil:
+    void cf_await_gil()
 
 cdef enum:
     BLOCK = 1 << 17  # pixels: few enough for the cache, and enough to outweigh taking the GIL
@@ -36,12 +39,13 @@ cdef Py_ssize_t run_blocks(
 
 
 cdef share_rows(
-    function, Py_ssize_t n_rows, Py_ssize_t rows_per_block, Py_ssize_t least, int n_threads
+    cf_task task, function, Py_ssize_t n_rows, Py_ssize_t rows_per_block, Py_ssize_t least,
+    int n_threads,
 ):
     cdef Job job = Job()
     job.function, job.errors, job.rows_per_block = function, [], rows_per_block
     with nogil:
-        cf_share(run_blocks, <void *>job, n_rows, least, n_threads)
+        cf_share(task, <void *>job, n_rows, least, n_threads)
     if job.errors:
         raise job.errors.pop(0)
 
@@ -56,12 +60,31 @@ def in_blocks(function, shape, int n_threads):
         function(slice(0, n_rows))
         return
     cdef Py_ssize_t rows_per_block = max(BLOCK // (size // n_rows), 1)
-    share_rows(function, n_rows, rows_per_block, BLOCKS_PER_THREAD * rows_per_block, n_threads)
+    cdef Py_ssize_t least = BLOCKS_PER_THREAD * rows_per_block
+    share_rows(run_blocks, function, n_rows, rows_per_block, least, n_threads)
+
+
+cdef Py_ssize_t arrive(void *context, Py_ssize_t first, Py_ssize_t stop, int thread) noexcept nogil:
+    return 0
+
+
+cdef Py_ssize_t run_without_sleeping(
+    void *context, Py_ssize_t first, Py_ssize_t stop, int thread
+) noexcept nogil:
+    cf_await_gil()
+    return run_blocks(context, first, stop, thread)
 
 
 def on_core_threads(work, int n_threads):
-    """Call `work()` once for each thread: at the same time, unless OpenMP has too few."""
-    share_rows(lambda _: work(), n_threads, 1, 1, n_threads)
+    """Call `work()` once for each thread: at the same time, unless OpenMP has too few.
+
+    It must end with `runtime.stop_holding_gil`.
+    """
+    # A helper that wakes on the caller's core waits there for milliseconds (csrc/placement.h). So
+    # all are woken and placed first, and then do not sleep for the GIL.
+    with nogil:
+        cf_share(arrive, NULL, n_threads, 1, n_threads)
+    share_rows(run_without_sleeping, lambda _: work(), n_threads, 1, 1, n_threads)
 
 
 cdef struct Addition:
