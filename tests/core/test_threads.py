@@ -9,7 +9,7 @@ import pytest
 import contourfit as cf
 from contourfit._core.batches import in_groups, map_images
 from contourfit._core.blocks import add_to, in_blocks, pixelwise
-from contourfit._core.threads import map_threads
+from contourfit._core.threads import map_threads, map_zipped, once
 
 
 def test_fewer_items_than_threads_still_run_together():
@@ -29,6 +29,62 @@ def test_fewer_items_than_threads_still_run_together():
 )
 def test_items_that_are_left_over_get_the_idle_threads(count, n_threads, shares):
     assert map_threads(lambda *given: given, range(count), n_threads) == list(enumerate(shares))
+
+
+@pytest.mark.parametrize("slow", [False, True])
+def test_as_many_items_as_threads_run_together(slow):
+    meeting = threading.Barrier(2, timeout=30)
+    assert sorted(map_threads(lambda *_: meeting.wait(), "ab", 2, slow=slow)) == [0, 1]
+
+
+@pytest.mark.parametrize("slow", [False, True])
+def test_the_first_items_error_is_raised_though_it_comes_last(slow):
+    second_failed = threading.Event()
+
+    def fail(item, _):
+        if item == 0:
+            second_failed.wait(30)
+        second_failed.set()
+        raise ValueError(f"item {item}")
+
+    with pytest.raises(ValueError, match="item 0"):
+        map_threads(fail, range(100), 2, slow=slow)
+
+
+@pytest.mark.parametrize("slow", [False, True])
+def test_ctrl_c_drops_the_items_that_have_not_begun(slow):
+    caller, begun = threading.get_ident(), []
+
+    def interrupt_caller(item, _):
+        begun.append(item)
+        if threading.get_ident() == caller:
+            raise KeyboardInterrupt
+        time.sleep(0.01)
+
+    with pytest.raises(KeyboardInterrupt):
+        map_threads(interrupt_caller, range(10_000), 2, slow=slow)
+    assert len(begun) < 5_000
+
+
+def test_an_item_may_share_out_work_itself():
+    def row(first):
+        return map_zipped(pow, [first] * 4, range(4), n_threads=2)
+
+    assert map_zipped(row, [2, 3], n_threads=2) == [[1, 2, 4, 8], [1, 3, 9, 27]]
+    assert map_zipped(row, [], n_threads=2) == []
+
+
+def test_a_task_that_many_need_is_done_once():
+    calls = []
+
+    def slowly(value):
+        calls.append(value)
+        time.sleep(0.02)
+        return value
+
+    task = once(slowly, 7)
+    assert map_zipped(lambda more: task() + more, range(8), n_threads=4) == list(range(7, 15))
+    assert calls == [7]
 
 
 @pytest.mark.parametrize("size", [0, 1, 4096, 100_000, 1 << 20, np.inf])

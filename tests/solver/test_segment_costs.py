@@ -7,7 +7,7 @@ from scipy import ndimage
 from sklearn.exceptions import ConvergenceWarning
 
 import contourfit as cf
-from contourfit.solver import solve
+from contourfit.solver import solve, solve_masks
 
 
 def assert_same(first, second):
@@ -39,7 +39,7 @@ def test_a_large_image_is_swept_in_rounds_with_the_same_bits(noisy_costs):
 @pytest.mark.parametrize("n_threads", [1, 3])
 def test_wide_planes_swept_in_strips_give_the_same_bits_as_narrow_ones(noisy_costs, n_threads):
     cost = noisy_costs((81, 90, 40))
-    wide, valid = (np.pad(x, [(0, 0), (0, 0), (0, 380)]) for x in (cost, np.ones(cost.shape, bool)))
+    wide, valid = (np.pad(x, [(0, 0), (0, 0), (0, 740)]) for x in (cost, np.ones(cost.shape, bool)))
     narrow = strips = None
     for weight in (0.6, 0.7):
         narrow = solve(cost, weight, spacing=(1.0,) * 3, start=narrow)
@@ -48,6 +48,16 @@ def test_wide_planes_swept_in_strips_give_the_same_bits_as_narrow_ones(noisy_cos
         )
         assert np.array_equal(strips.field[..., :40], narrow.field)
         assert np.array_equal(strips.cost[..., :40], cost)
+
+
+@pytest.mark.parametrize("shape", [(70, 333), (9, 20, 30), (30, 210, 250)])
+def test_masks_alone_are_those_of_whole_solutions(noisy_costs, shape):
+    large = noisy_costs(shape)
+    costs, valids = [large[:5].copy(), large, large], [None, large > -1, None]
+    options = {"spacing": (1.0,) * len(shape), "offset": 0.1, "min_iter": 25, "n_threads": 2}
+    masks = solve_masks(costs, 0.6, valids=valids, **options)
+    for mask, cost, valid in zip(masks, costs, valids, strict=True):
+        np.testing.assert_array_equal(mask, solve(cost, 0.6, valid=valid, **options).mask)
 
 
 def test_calls_from_many_threads_agree(noisy_costs):
