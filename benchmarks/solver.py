@@ -12,7 +12,9 @@ from benchmarks.harness import give_back_memory, peak_memory, print_table, timed
 from contourfit import solver
 
 SHAPES = [(512, 512), (2048, 2048), (128, 128, 128)]
-SCALING_SHAPES = [(n, n) for n in (57, 181, 573, 1811, 5727)] + [(n,) * 3 for n in (128, 276)]
+SCALING_SHAPES = [(n, n) for n in (57, 181, 573, 1811, 5727)]
+# The last pair is the worst case: 64³ has no padding, and its wave just fits a core's own cache.
+SCALING_SHAPES += [(n,) * 3 for n in (60, 128, 276, 64, 138)]
 NOISES = [0.25, 0.5, 1.0, 2.0]  # standard deviations, in units of the contrast
 WEIGHTS = [0.35, 0.5, 0.7, 1.0, 1.4]  # in units of the noise
 TUNING_SHAPES = {2: (384, 384), 3: (48, 48, 48)}

@@ -69,7 +69,8 @@ class ContourEstimator(BaseEstimator, ABC):
                 labels.append(as_training_labels(truths[k], group[-1]))
             scores[indices] = list(map(dice, labels, self._predict_group("mask", group, threads)))
 
-        in_groups(score_group, batch.sizes(), thread_count(self.n_threads))
+        n_threads = thread_count(self.n_threads)
+        in_groups(score_group, batch.sizes(), n_threads, detached=self._needs_detaching())
         return float(scores.mean())
 
     def __sklearn_tags__(self) -> Tags:
@@ -126,6 +127,10 @@ class ContourEstimator(BaseEstimator, ABC):
     def _adapts_to_intensity_scale(self) -> bool:
         return False
 
+    @abstractmethod
+    def _needs_detaching(self) -> bool:
+        """Whether even a small image may take long, or run users' code; see `map_threads`."""
+
     def _predict(self, output: Output, images: Collection) -> NDArray[Any]:
         batch = as_batch(images, self._layout().array_ndim)
         return self._predict_batch(output, batch, thread_count(self.n_threads))
@@ -138,5 +143,5 @@ class ContourEstimator(BaseEstimator, ABC):
             for k, result in zip(indices, self._predict_group(output, group, threads), strict=True):
                 results[k] = result
 
-        in_groups(run, batch.sizes(), n_threads)
+        in_groups(run, batch.sizes(), n_threads, detached=self._needs_detaching())
         return results[0] if batch.bare else results

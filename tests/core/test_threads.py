@@ -31,14 +31,14 @@ def test_items_that_are_left_over_get_the_idle_threads(count, n_threads, shares)
     assert map_threads(lambda *given: given, range(count), n_threads) == list(enumerate(shares))
 
 
-@pytest.mark.parametrize("slow", [False, True])
-def test_as_many_items_as_threads_run_together(slow):
+@pytest.mark.parametrize("detached", [False, True])
+def test_as_many_items_as_threads_run_together(detached):
     meeting = threading.Barrier(2, timeout=30)
-    assert sorted(map_threads(lambda *_: meeting.wait(), "ab", 2, slow=slow)) == [0, 1]
+    assert sorted(map_threads(lambda *_: meeting.wait(), "ab", 2, detached=detached)) == [0, 1]
 
 
-@pytest.mark.parametrize("slow", [False, True])
-def test_the_first_items_error_is_raised_though_it_comes_last(slow):
+@pytest.mark.parametrize("detached", [False, True])
+def test_the_first_items_error_is_raised_though_it_comes_last(detached):
     second_failed = threading.Event()
 
     def fail(item, _):
@@ -48,11 +48,11 @@ def test_the_first_items_error_is_raised_though_it_comes_last(slow):
         raise ValueError(f"item {item}")
 
     with pytest.raises(ValueError, match="item 0"):
-        map_threads(fail, range(100), 2, slow=slow)
+        map_threads(fail, range(100), 2, detached=detached)
 
 
-@pytest.mark.parametrize("slow", [False, True])
-def test_ctrl_c_drops_the_items_that_have_not_begun(slow):
+@pytest.mark.parametrize("detached", [False, True])
+def test_ctrl_c_drops_the_items_that_have_not_begun(detached):
     caller, begun = threading.get_ident(), []
 
     def interrupt_caller(item, _):
@@ -62,7 +62,7 @@ def test_ctrl_c_drops_the_items_that_have_not_begun(slow):
         time.sleep(0.01)
 
     with pytest.raises(KeyboardInterrupt):
-        map_threads(interrupt_caller, range(10_000), 2, slow=slow)
+        map_threads(interrupt_caller, range(10_000), 2, detached=detached)
     assert len(begun) < 5_000
 
 
@@ -89,9 +89,10 @@ def test_a_task_that_many_need_is_done_once():
 
 @pytest.mark.parametrize("size", [0, 1, 4096, 100_000, 1 << 20, np.inf])
 @pytest.mark.parametrize(("count", "n_threads"), [(1, 2), (3, 2), (7, 16), (1001, 1), (1001, 3)])
-def test_groups_cover_every_image_once_and_hold_only_small_ones(size, count, n_threads):
-    groups = []
-    in_groups(lambda group, _: groups.append(group), [size] + [1] * (count - 1), n_threads)
+@pytest.mark.parametrize("detached", [False, True])
+def test_groups_cover_every_image_once_and_hold_only_small_ones(size, count, n_threads, detached):
+    groups, sizes = [], [size] + [1] * (count - 1)
+    in_groups(lambda group, _: groups.append(group), sizes, n_threads, detached=detached)
     assert sorted(index for group in groups for index in group) == list(range(count))
     assert (max(map(len, groups)) > 1) == (size <= 4096 and count > 1000)
 

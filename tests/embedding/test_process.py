@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 import contourfit as cf
@@ -124,6 +125,45 @@ def test_a_forked_child_works_after_its_parent_has_used_threads(model, nuclei, m
 
     expected = work()
     np.testing.assert_array_equal(in_a_forked_child(work), expected)
+
+
+@pytest.mark.parametrize("kind", ["classifier", "likelihood", "prior"])
+def test_users_code_stays_off_the_threads_of_openmp(kind):
+    """Nested there, scikit-learn's neighbour searches read memory that was never written."""
+    seen = set()
+
+    def noted(result):
+        time.sleep(0.001)  # so that every thread gets a turn
+        seen.add(type(threading.current_thread()))
+        return result
+
+    class Classifier(LogisticRegression):
+        def predict_proba(self, X):
+            return noted(super().predict_proba(X))
+
+    class Likelihood(cf.likelihoods.Gaussian):
+        def cost(self, image):
+            return noted(super().cost(image))
+
+    class Prior:
+        def fit(self, images, masks, costs):
+            pass
+
+        def terms(self, image, cost):
+            return noted((cost, 1.0))
+
+    options = {
+        "classifier": {"likelihood": Classifier(max_iter=1000)},
+        "likelihood": {"likelihood": Likelihood()},
+        "prior": {"likelihood": "gaussian", "prior": Prior()},
+    }
+    images, masks = cf.datasets.frayed_nuclei(4, shape=(128, 128))
+    model = cf.ProbabilisticContour(n_threads=2, **options[kind]).fit(images, masks)
+    model.predict(list(images) * 5)
+    model.score(list(images) * 5, list(masks) * 5)
+    assert (
+        {type(threading.main_thread())} <= seen <= {type(threading.main_thread()), threading.Thread}
+    )
 
 
 @needs_linux

@@ -48,29 +48,35 @@ def map_threads(
     items: Sequence[Item],
     n_threads: int,
     *,
-    slow: bool = False,
+    detached: bool = False,
 ) -> list[Result]:
     """Return `function(item, threads)` for each item, in order.
 
     Whole items are shared out, since that needs no synchronisation. Where there are few, or few
-    are left over, each gets several of the threads. Ctrl-C waits for the items that are under way,
-    unless they may be `slow`.
+    are left over, each gets several of the threads.
+
+    Items that may take long, or run users' code, must be `detached` from OpenMP's threads. Ctrl-C
+    has to wait for these threads, and scikit-learn's neighbour searches give garbage on them.
     """
     left_over = len(items) % n_threads
     parts = [items]
     if len(items) > n_threads and 0 < 2 * left_over <= n_threads:
         parts = [items[:-left_over], items[-left_over:]]
-    return [result for part in parts for result in map_uneven(function, part, n_threads, slow=slow)]
+    return [
+        result
+        for part in parts
+        for result in _map_in_order(function, part, n_threads, detached=detached)
+    ]
 
 
-def map_uneven(
+def _map_in_order(
     function: Callable[[Item, int], Result],
     items: Sequence[Item],
     n_threads: int,
     *,
-    slow: bool = False,
+    detached: bool = False,
 ) -> list[Result]:
-    """`map_threads`, where some items take far longer than others. Put those first."""
+    """Each thread takes the next item whenever it is free."""
     n_workers = min(n_threads, len(items))
     if n_workers <= 1:
         return [function(item, n_threads) for item in items]
@@ -80,18 +86,19 @@ def map_uneven(
     errors: dict[int, Exception] = {}
 
     def work() -> None:
+        index = -1  # a signal's handler can raise before the first item
         try:
             for index, item in _taken_from(pending):
                 results[index] = function(item, threads_each)
         except Exception as error:
             errors[index] = error
         finally:
-            pending.clear()  # neither an error nor Ctrl-C may wait for the batch
+            pending.clear()  # after an error or Ctrl-C, no other item begins
             stop_holding_gil()
 
     # OpenMP's threads start far sooner, and would spin on the cores that new ones need. But they
-    # cannot be left behind, and have no threads of their own.
-    if slow or threads_each > 1 or not openmp_threads():
+    # have no threads of their own.
+    if detached or threads_each > 1 or not openmp_threads():
         _on_new_threads(work, n_workers, pending.clear)
     else:
         on_core_threads(work, n_workers)
@@ -103,13 +110,19 @@ def map_uneven(
 def map_zipped(
     function: Callable[..., Result], *columns: Sequence[Any], n_threads: int
 ) -> list[Result]:
-    """The built-in `map`, on threads, for a function that uses only one itself."""
+    """The built-in `map`, on threads, for our own functions that use only one themselves.
+
+    The calls begin in order, so put long ones first.
+    """
     rows = list(zip(*columns, strict=True))
-    return map_uneven(lambda row, _: function(*row), rows, min(n_threads, len(rows)))
+    return _map_in_order(lambda row, _: function(*row), rows, min(n_threads, len(rows)))
 
 
 def once(function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
-    """A task that others can depend on: its first caller does it, and the rest wait for that."""
+    """A task that others can depend on: its first caller does it, and the rest wait for that.
+
+    If it fails, the next caller tries again.
+    """
     lock, result = Lock(), cache(lambda: function(*arguments))
 
     def task() -> Result:

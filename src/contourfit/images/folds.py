@@ -63,7 +63,9 @@ class Folds:
         usable = _have_both_classes([window.labels for window in windows])
         return replace(self, windows=windows if usable else self.windows).of_windows()
 
-    def held_out(self, cost: Callable[[int, int, int], Floats], n_threads: int) -> list[Floats]:
+    def held_out(
+        self, cost: Callable[[int, int, int], Floats], n_threads: int, *, detached: bool = False
+    ) -> list[Floats]:
         """Piece each window's costs together from `cost(window's index, fold, threads)`."""
 
         def assemble(index: int, threads: int) -> Floats:
@@ -74,7 +76,7 @@ class Folds:
                 costs = np.where(folds == fold, cost(index, fold, threads), costs)
             return costs
 
-        return map_threads(assemble, range(len(self.windows)), n_threads)
+        return map_threads(assemble, range(len(self.windows)), n_threads, detached=detached)
 
 
 def make_folds(training: TrainingSet) -> Folds:

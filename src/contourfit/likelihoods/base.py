@@ -48,8 +48,8 @@ class BaseLikelihood(BaseEstimator, ABC):
 
     #: Whether it gives the right costs for an image in other units than the training images.
     _adapts_to_gain = False
-    #: Whether several copies may be fitted at once.
-    _fits_in_threads = True
+    #: Whether it calls a user's object.
+    _runs_foreign_code = False
 
     def fit(
         self,
@@ -104,10 +104,12 @@ class BaseLikelihood(BaseEstimator, ABC):
             return clone(self).fit_folds(folds.without(fold), seed, threads)
 
         self._fit(folds, seed, n_threads)
-        models = map_threads(fit, range(folds.count), n_threads if self._fits_in_threads else 1)
+        # libsvm's and liblinear's random numbers are global, so their copies are fitted in turn.
+        models = map_threads(fit, range(folds.count), 1 if self._runs_foreign_code else n_threads)
         return folds.held_out(
             lambda index, fold, threads: models[fold]._cost(folds.windows[index].image, threads),
             n_threads,
+            detached=self._runs_foreign_code,
         )
 
     def _gain(self, image: Image) -> float:

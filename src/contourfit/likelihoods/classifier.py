@@ -42,7 +42,7 @@ class Classifier(LearnedLikelihood):
         the calibrated prior's area offset makes up for that.
     """
 
-    _fits_in_threads = False  # libsvm's and liblinear's random numbers are global
+    _runs_foreign_code = True
 
     def __init__(self, estimator: Any, *, n_samples: int = 30_000) -> None:
         self.estimator = estimator

@@ -20,6 +20,10 @@ def is_built_in(likelihood: Any) -> bool:
     return fit is BaseLikelihood.fit and cost is BaseLikelihood.cost
 
 
+def runs_foreign_code(likelihood: Any) -> bool:
+    return not is_built_in(likelihood) or likelihood._runs_foreign_code
+
+
 def cross_fit(likelihood: Any, folds: Folds, seed: int, n_threads: int) -> tuple[Any, list[Floats]]:
     """Return a fitted copy, and each window's costs under a copy that never saw its labels."""
     if is_built_in(likelihood):

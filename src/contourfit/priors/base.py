@@ -80,6 +80,7 @@ def masks_under(
         costs, (weight, *_) = zip(*terms, strict=True)
         valids, names = [x.valid for x in images], [x.name for x in images]
         options |= {"spacing": images[0].spacing, "valids": valids, "names": names}
+        # An image that is large enough to be paced comes alone.
         n_iter = pace_of(Problem(costs[0], weight, valids[0]), **options)
         masks = solve_masks(list(costs), weight, min_iter=n_iter, **options)
         return list(zip(images, masks, costs, strict=True))

@@ -16,8 +16,8 @@ from contourfit.base import ContourEstimator
 from contourfit.images.collection import Collection
 from contourfit.images.folds import make_folds
 from contourfit.images.image import Image, as_seeds
-from contourfit.likelihoods.foreign import image_cost
-from contourfit.priors.base import masks_under, solve_under
+from contourfit.likelihoods.foreign import image_cost, runs_foreign_code
+from contourfit.priors.base import BasePrior, masks_under, solve_under
 from contourfit.region.instances import Splitter
 from contourfit.region.probability import fit_probability, probability
 from contourfit.region.selection import resolve_likelihood, resolve_prior, select
@@ -188,6 +188,10 @@ class ProbabilisticContour(ContourEstimator):
         check_number(self.tol, "tol", 0)
         check_number(self.max_iter, "max_iter", 1, whole=True)
         return {"tol": self.tol, "max_iter": self.max_iter}
+
+    def _needs_detaching(self) -> bool:
+        foreign = runs_foreign_code(self.likelihood_) or not isinstance(self.prior_, BasePrior)
+        return foreign or self._stopping_rule()["max_iter"] > DEFAULT_MAX_ITER
 
     def _adapts_to_intensity_scale(self) -> bool:
         return getattr(self.likelihood_, "_adapts_to_gain", False)

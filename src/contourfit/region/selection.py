@@ -107,7 +107,8 @@ def _candidate(
         solution, cost = solve_under(prior, image, costs[index].copy(), n_threads=threads)
         return solution.mask, cost
 
-    results = map_threads(segment, range(len(costs)), n_threads)
+    is_foreign = not isinstance(prior, BasePrior)
+    results = map_threads(segment, range(len(costs)), n_threads, detached=is_foreign)
     masks, final_costs = [mask for mask, _ in results], [cost for _, cost in results]
     return Candidate(likelihood, prior, final_costs, masks, _mean_dice(folds, masks, n_threads))
 

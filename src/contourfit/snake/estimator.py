@@ -225,6 +225,9 @@ class NonparametricSnake(ContourEstimator):
         each = self.edge_maps_.edges(images, n_threads, one=self.objects_ == "one")
         return [getattr(Run(edges).segmentation(self.max_iter), output) for edges in each]
 
+    def _needs_detaching(self) -> bool:
+        return self.max_iter > DEFAULT_MAX_ITER
+
     def _prepare(
         self,
         values: ArrayLike,

@@ -21,7 +21,7 @@ def predict_in_tiles(steps: Steps, image: NDArray[Any], n_threads: int) -> NDArr
     def for_each(grid: Grid, step: Callable[[Index, Box, Box], Any]) -> list[Any]:
         indices = list(np.ndindex(grid.counts))
         threads = min(n_threads, len(indices))
-        return map_threads(lambda k, _: step(k, *grid.boxes(k)), indices, threads, slow=True)
+        return map_threads(lambda k, _: step(k, *grid.boxes(k)), indices, threads, detached=True)
 
     def sample(index: Index, core: Box, window: Box) -> object:
         return steps.sample(planes[:, *window], exposure, index)
