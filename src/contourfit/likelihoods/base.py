@@ -25,6 +25,7 @@ from contourfit.images.repair import remove_spikes
 #: Costs are held within this, far beyond any boundary weight, so that they stay finite.
 LARGEST_COST = 1e12
 _CLASS_SAMPLE = 50_000
+_FEW_CHANNELS = 16
 _SPIKE_HEIGHT = 2.0  # in ranges of the training intensities
 
 
@@ -48,8 +49,11 @@ class BaseLikelihood(BaseEstimator, ABC):
 
     #: Whether it gives the right costs for an image in other units than the training images.
     _adapts_to_gain = False
-    #: Whether it calls a user's object.
-    _runs_foreign_code = False
+
+    @property
+    def _runs_foreign_code(self) -> bool:
+        """Whether it calls a user's object, or gives BLAS matrices that it shares among threads."""
+        return len(self.spike_heights_) > _FEW_CHANNELS
 
     def fit(
         self,

@@ -32,7 +32,7 @@ class Histogram(BaseLikelihood):
     def _fit(self, folds: Folds, seed: int, n_threads: int) -> None:
         background, objects = class_samples(folds.training.images, folds.training.labels, n_threads)
         self.components_ = telling_components(background, objects, max(_BINS))
-        mixed = [self.components_ @ values for values in (background, objects)]
+        mixed = [np.einsum("kc,cn->kn", self.components_, x) for x in (background, objects)]
         ends = np.concatenate([np.quantile(values, [0.001, 0.999], axis=1) for values in mixed])
         self.ranges_ = np.column_stack([ends.min(axis=0) - 1e-3, ends.max(axis=0) + 1e-3])
         shape = (_BINS[len(self.components_)],) * len(self.components_)
