@@ -7,9 +7,6 @@ from contourfit._core.curves cimport clip
 from contourfit._core.parallel cimport cf_share
 from contourfit._core.raising cimport check_signals, refuse
 
-cdef extern from "isa.h" nogil:
-    void CF_PREFETCH(const void *address)
-
 cdef enum:
     UNIT = 256  # scores are whole multiples of 1 / UNIT, so the order of a sum does not matter
     LEAST_SCORE = 3 * UNIT  # of a border that stays: about seven pixels of unbroken edge
@@ -159,25 +156,6 @@ cdef void absorb(Graph *graph, int32_t keeper, int32_t basin) noexcept nogil:
         border.sides[0] = border.sides[1] = NONE
 
 
-cdef inline void fetch_queued(const Graph *graph, int32_t index) noexcept nogil:
-    """The queue leaps about the image, so ask for what the next merges need, a level at a time."""
-    cdef int turn, side
-    for turn in range(4):
-        index = graph.borders[index].next_queued
-        if index == NONE:
-            return
-        if turn == 3:
-            CF_PREFETCH(&graph.borders[index])
-            return
-        for side in range(2):
-            basin = graph.borders[index].sides[side]
-            if turn == 2:
-                CF_PREFETCH(&graph.degrees[basin])
-                CF_PREFETCH(&graph.lists[basin])
-            elif turn == 1:
-                CF_PREFETCH(&graph.borders[graph.lists[basin] // 2])
-
-
 cdef int merge_all(Graph *graph) except -1 nogil:
     cdef int32_t index, a, b, n_merges = 0
     for index in range(graph.n_borders):
@@ -187,7 +165,6 @@ cdef int merge_all(Graph *graph) except -1 nogil:
         if index == NONE:
             graph.worst -= 1
             continue
-        fetch_queued(graph, index)
         a, b = graph.borders[index].sides[0], graph.borders[index].sides[1]
         if graph.degrees[a] < graph.degrees[b]:
             a, b = b, a
