@@ -13,8 +13,9 @@ from contourfit import solver
 
 SHAPES = [(512, 512), (2048, 2048), (128, 128, 128)]
 SCALING_SHAPES = [(n, n) for n in (57, 181, 573, 1811, 5727)]
-# The last pair is the worst case: 64³ has no padding, and its wave just fits a core's own cache.
+# 64³ to 138³ is the worst pair: 64³ has no padding, and its wave just fits a core's own cache.
 SCALING_SHAPES += [(n,) * 3 for n in (60, 128, 276, 64, 138)]
+SCALING_SHAPES += [(20_000, 20), (3, 1024, 1024), (1024, 1024, 3)]  # narrow or thin
 NOISES = [0.25, 0.5, 1.0, 2.0]  # standard deviations, in units of the contrast
 WEIGHTS = [0.35, 0.5, 0.7, 1.0, 1.4]  # in units of the noise
 TUNING_SHAPES = {2: (384, 384), 3: (48, 48, 48)}
@@ -122,4 +123,6 @@ def measure_inner_loop():
 
 
 def name(shape):
+    if len(set(shape)) > 1:
+        return " × ".join(map(str, shape))
     return f"{shape[0]}{'²' if len(shape) == 2 else '³'}"

@@ -90,11 +90,13 @@ static void list_runs(const cf_grid *g, span blocks, const uint8_t *chosen)
     }
 }
 
-/* Whether a run is marked, or one that touches it along its whole length. */
+/* Whether a run is marked, or one beside it across the rows or the planes. */
 CF_INLINE uint8_t any_along(const cf_grid *g, const uint8_t *marked, ptrdiff_t run)
 {
-    const ptrdiff_t y = g->stride[1] / CF_RUN, z = g->stride[g->ndim - 1] / CF_RUN;
-    return marked[run] | marked[run - y] | marked[run + y] | marked[run - z] | marked[run + z];
+    const ptrdiff_t near = g->row_stride / CF_RUN, far = g->row_size / CF_RUN;
+    const ptrdiff_t plane = g->ndim == 3 ? g->plane_stride / CF_RUN : 0;
+    return marked[run] | marked[run - near] | marked[run + near] | marked[run - far] |
+           marked[run + far] | marked[run - plane] | marked[run + plane];
 }
 
 static void activate(const cf_grid *grid, ptrdiff_t first, ptrdiff_t stop, cf_floats coming)
@@ -115,6 +117,7 @@ static void activate(const cf_grid *grid, ptrdiff_t first, ptrdiff_t stop, cf_fl
 typedef struct {
     float *u, *extrapolated, *p[3];
     const float *cost, *weight, *p_behind[3], *u_ahead[3], *extrapolated_ahead[3];
+    const float *row_ends;
     const uint8_t *ends_row;
     const uint32_t *runs, *runs_end;
 } view;
@@ -135,13 +138,17 @@ CF_INLINE view view_of(const cf_grid *g, ptrdiff_t block, form f)
 {
     const ptrdiff_t at = block * g->block_size, run = first_run(g, block);
     view v = {opaque(g->state + at), opaque(g->extrapolated + at), .cost = opaque(g->cost + at)};
+    const int ends_plane = f.ndim == 3 && g->is_thin && (at + g->row_size) % g->layer_size == 0;
     v.weight = f.metric == WEIGHTED ? opaque(g->weight + at) : NULL;
     for (int k = 0; k < f.ndim; k++) {
         v.p[k] = opaque(dual(g, k) + at);
         v.p_behind[k] = shifted(g, v.p[k], k, -1);
         v.u_ahead[k] = shifted(g, v.u, k, 1);
         v.extrapolated_ahead[k] = shifted(g, v.extrapolated, k, 1);
+        if (k > 0 && k == g->row_axis && ends_plane)
+            v.u_ahead[k] = v.extrapolated_ahead[k] = g->state; /* the first layer, all NaN */
     }
+    v.row_ends = g->row_ends;
     v.ends_row = g->ends_row + run;
     v.runs = g->listed + run;
     v.runs_end = v.runs + g->blocks[block].n_listed;
@@ -165,11 +172,10 @@ CF_INLINE float weight(const view *v, ptrdiff_t i, form f)
     return f.metric == WEIGHTED ? v->weight[i] : 1.0f;
 }
 
-/* A row that fills its last run has no padding to end it, so adding this does. */
+/* NaN in each lane where a row ends, and else 0. Adding it ends the rows that have no padding. */
 CF_INLINE const float *row_end(const view *v, ptrdiff_t run)
 {
-    static const float LANES[2][CF_RUN] = {{0}, {[CF_RUN - 1] = NAN}};
-    return LANES[v->ends_row[run]];
+    return v->row_ends + v->ends_row[run];
 }
 
 /* A forward difference, or NaN where there is no neighbour. */
@@ -367,22 +373,33 @@ static void measure(const cf_grid *grid, ptrdiff_t first, ptrdiff_t stop, cf_flo
 
 /* To and from the caller's arrays ------------------------------------------------------------- */
 
-/* Where the row that starts at pixel `at` starts in the caller's arrays, or -1 if it is padding. */
-static ptrdiff_t source_of(const cf_grid *g, ptrdiff_t at)
+/* `width` pixels of one row, from `source` on in the caller's arrays, and padding up to `stop`. */
+typedef struct {
+    ptrdiff_t source, width, stop;
+    int ends_row;
+} piece;
+
+CF_INLINE ptrdiff_t least(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
+/* The longest piece from pixel `at` up to `end`. */
+CF_INLINE piece piece_at(const cf_grid *g, ptrdiff_t at, ptrdiff_t end)
 {
-    const ptrdiff_t offset = at - g->origin;
-    const int outer = g->stride[2] > g->stride[1] ? 2 : 1;
-    const ptrdiff_t plane = offset / g->stride[outer];
-    const ptrdiff_t row = offset % g->stride[outer] / g->row_size;
-    const ptrdiff_t z = outer == 2 ? plane : row, y = outer == 2 ? row : plane;
-    if (offset < 0 || z >= g->size[2] || y >= g->size[1])
-        return -1;
-    return (z * g->size[1] + y) * g->size[0];
+    if (at < g->origin)
+        return (piece){.stop = least(g->origin, end)};
+    const ptrdiff_t offset = at - g->origin, within = offset % g->plane_stride;
+    const ptrdiff_t plane = offset / g->plane_stride;
+    const ptrdiff_t row = within / g->row_stride, x = within % g->row_stride;
+    const ptrdiff_t y = g->row_axis == 1 ? row : plane, z = g->row_axis == 1 ? plane : row;
+    if (z >= g->size[2] || y >= g->size[1])
+        return (piece){.stop = least(at - within + g->plane_stride, end)};
+    const ptrdiff_t rest = g->size[0] - x, source = (z * g->size[1] + y) * g->size[0] + x;
+    const ptrdiff_t stop = least(at - x + g->row_stride, end);
+    return (piece){source, least(rest, end - at), stop, at + rest <= end};
 }
 
-static void load_row(const cf_grid g, ptrdiff_t at, ptrdiff_t source)
+CF_INLINE void load_piece(const cf_grid g, ptrdiff_t at, piece part)
 {
-    const ptrdiff_t width = g.size[0];
+    const ptrdiff_t source = part.source, width = part.width, last = at + width - 1;
     const cf_arrays in = g.arrays;
     float *restrict cost = g.cost + at, *restrict u = g.state + at;
     for (ptrdiff_t x = 0; x < width; x++) {
@@ -405,8 +422,9 @@ static void load_row(const cf_grid g, ptrdiff_t at, ptrdiff_t source)
     if (in.valid)
         for (ptrdiff_t x = 0; x < width; x++)
             u[x] = in.valid[source + x] ? u[x] : NAN;
-    memset(g.inside + at / CF_RUN, 1, (width + CF_RUN - 1) / CF_RUN);
-    g.ends_row[(at + width - 1) / CF_RUN] = 1;
+    memset(g.inside + at / CF_RUN, 1, last / CF_RUN - at / CF_RUN + 1);
+    if (part.ends_row && !g.ends_row[last / CF_RUN])
+        g.ends_row[last / CF_RUN] = (uint8_t)(CF_RUN - last % CF_RUN);
 }
 
 /* All blocks at once, since the C library clears long stretches without first reading them. */
@@ -418,15 +436,15 @@ static void load(const cf_grid *g, ptrdiff_t from, ptrdiff_t to, cf_floats comin
     const size_t n_bytes = (end - first) * sizeof(float), n_runs = (end - first) / CF_RUN;
     memset(g->inside + run, 0, n_runs);
     memset(g->ends_row + run, 0, n_runs);
-    for (ptrdiff_t at = first; at < end; at += g->row_size) {
-        const ptrdiff_t source = source_of(g, at);
-        if (source >= 0)
-            load_row(*g, at, source);
-        for (ptrdiff_t i = at + (source < 0 ? 0 : g->size[0]); i < at + g->row_size; i++) {
-            g->state[i] = NAN;
-            g->cost[i] = 0;
+    for (ptrdiff_t at = first; at < end;) {
+        const piece part = piece_at(g, at, end);
+        if (part.width)
+            load_piece(*g, at, part);
+        for (at += part.width; at < part.stop; at++) {
+            g->state[at] = NAN;
+            g->cost[at] = 0;
             if (g->weight)
-                g->weight[i] = 0;
+                g->weight[at] = 0;
         }
     }
     memcpy(g->extrapolated + first, g->state + first, n_bytes);
@@ -452,12 +470,12 @@ CF_INLINE void add_pixel(const cf_arrays *out, ptrdiff_t i, double *data, double
 static void store_block(const cf_grid *grid, ptrdiff_t block)
 {
     const cf_grid g = *grid;
-    const ptrdiff_t first = block * g.block_size, width = g.size[0];
+    const ptrdiff_t first = block * g.block_size, end = first + g.block_size;
     double data[CF_RUN] = {0}, area[CF_RUN] = {0};
-    for (ptrdiff_t at = first; at < first + g.block_size; at += g.row_size) {
-        const ptrdiff_t source = source_of(&g, at);
-        if (source < 0)
-            continue;
+    piece part;
+    for (ptrdiff_t at = first; at < end; at = part.stop) {
+        part = piece_at(&g, at, end);
+        const ptrdiff_t source = part.source, width = part.width;
         CF_VECTORISE
         for (ptrdiff_t x = 0; x < width; x++)
             g.arrays.mask[source + x] = g.state[at + x] > 0.5f;

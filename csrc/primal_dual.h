@@ -4,10 +4,13 @@
  * difference with NaN counts as zero, so that frames, rims, 2-D and 3-D all take one path.
  *
  * The copy is cut into *runs* of CF_RUN pixels, which are iterated or skipped as a whole, and into
- * *layers* of whole rows (2-D) or planes (3-D), so that a pixel's neighbours are at most one layer
+ * *layers* of rows (2-D) or whole planes (3-D), so that a pixel's neighbours are at most one layer
  * away. The first and the last layer are padding, as is the first row of each plane of a volume.
  * Planes lie across the longer of y and z, so that a thin stack too has many small ones.
  * Runs are listed and summed by *blocks*, each a layer or, of a large plane, some rows.
+ *
+ * Rows are either padded to whole runs, or *packed* end to end and so straddle runs and blocks.
+ * A *thin* volume has few rows in a plane and no row of padding, and each row is a block.
  */
 #ifndef CF_PRIMAL_DUAL_H
 #define CF_PRIMAL_DUAL_H
@@ -32,8 +35,9 @@ typedef struct {
 
 typedef struct {
     /* Axis 0 is x, the fastest. An image has size[2] = 1 and slope[2] = 1. */
-    int ndim;
-    ptrdiff_t size[3], stride[3], row_size, layer_size, block_size, n_pixels;
+    int ndim, row_axis /* along which the rows of a plane follow each other */, is_thin;
+    ptrdiff_t size[3], stride[3], row_stride, plane_stride;
+    ptrdiff_t row_size, layer_size, block_size, n_pixels; /* each rounded up to whole runs */
     ptrdiff_t origin; /* where the image's first pixel is */
     float slope[3]; /* the finest spacing over the axis's own */
 
@@ -53,6 +57,9 @@ typedef struct {
     float *gap, *perimeter;
     uint32_t *listed;
 
+    /* For two runs: NaN at CF_RUN and every `row_stride` after it. `ends_row` points into this. */
+    float *row_ends;
+
     cf_block *blocks;
 } cf_grid;
 
@@ -61,8 +68,8 @@ typedef struct {
     ptrdiff_t count;
 } cf_floats;
 
-/* Does the pixels from `first` up to `stop`, which are whole rows of one layer. With time to spare,
- * it asks the cache for the floats that are `coming`.
+/* Does the pixels from `first` up to `stop`, multiples of `row_size` in one layer. With time to
+ * spare, it asks the cache for the floats that are `coming`.
  *
  * Only `descend` and `ascend` can do part of a block. The kernels that open a pass therefore do the
  * blocks that start among these pixels, and those that close it do the blocks that end there. */

@@ -35,8 +35,10 @@ int main(int argc, char **argv)
     const ptrdiff_t height = atol(argv[argc - 1]), stride = 2 * CF_RUN, n = (height + 2) * stride;
     float *cost = reserve(4 * n), *field = reserve(4 * n);
     uint8_t *valid = reserve(n);
+    float row_ends[2 * CF_RUN] = {[CF_RUN] = NAN};
     const cf_grid grid = {
-        .ndim = 2, .size = {WIDTH, height, 1}, .stride = {1, stride, stride * (height + 1)},
+        .ndim = 2, .size = {WIDTH, height, 1}, .stride = {1, stride, stride * height},
+        .row_axis = 1, .row_stride = stride, .plane_stride = stride * height, .row_ends = row_ends,
         .row_size = stride, .block_size = stride, .origin = stride, .n_pixels = n,
         .slope = {1, 1, 1}, .cost_scale = 1, .sigma = 1,
         .arrays = {.cost = cost, .valid = valid, .field = field, .mask = reserve(n)},

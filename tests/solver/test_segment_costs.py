@@ -38,16 +38,16 @@ def test_a_large_image_is_swept_in_rounds_with_the_same_bits(noisy_costs):
 
 @pytest.mark.parametrize("n_threads", [1, 3])
 def test_wide_planes_swept_in_strips_give_the_same_bits_as_narrow_ones(noisy_costs, n_threads):
-    cost = noisy_costs((81, 90, 40))
-    wide, valid = (np.pad(x, [(0, 0), (0, 0), (0, 740)]) for x in (cost, np.ones(cost.shape, bool)))
+    cost = noisy_costs((81, 90, 46))
+    wide, valid = (np.pad(x, [(0, 0), (0, 0), (0, 734)]) for x in (cost, np.ones(cost.shape, bool)))
     narrow = strips = None
     for weight in (0.6, 0.7):
         narrow = solve(cost, weight, spacing=(1.0,) * 3, start=narrow)
         strips = solve(
             wide, weight, spacing=(1.0,) * 3, valid=valid, start=strips, n_threads=n_threads
         )
-        assert np.array_equal(strips.field[..., :40], narrow.field)
-        assert np.array_equal(strips.cost[..., :40], cost)
+        assert np.array_equal(strips.field[..., :46], narrow.field)
+        assert np.array_equal(strips.cost[..., :46], cost)
 
 
 @pytest.mark.parametrize("shape", [(70, 333), (9, 20, 30), (30, 210, 250)])

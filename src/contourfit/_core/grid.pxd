@@ -20,10 +20,11 @@ cdef extern from "primal_dual.h" nogil:
         Py_ssize_t n_listed
 
     ctypedef struct cf_grid:
-        int ndim
+        int ndim, row_axis
+        bint is_thin
         Py_ssize_t size[3]
         Py_ssize_t stride[3]
-        Py_ssize_t row_size, layer_size, block_size, n_pixels, origin
+        Py_ssize_t row_stride, plane_stride, row_size, layer_size, block_size, n_pixels, origin
         float slope[3]
         cf_arrays arrays
         const float *start_dual
@@ -41,6 +42,7 @@ cdef extern from "primal_dual.h" nogil:
         float *gap
         float *perimeter
         uint32_t *listed
+        float *row_ends
         cf_block *blocks
 
     ctypedef struct cf_floats:

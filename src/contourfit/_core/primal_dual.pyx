@@ -4,7 +4,7 @@ csrc/primal_dual.h explains runs, layers and blocks.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, NAN, log
 from libc.stdint cimport uint32_t, uintptr_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
@@ -23,6 +23,8 @@ cdef const cf_primal_dual *kernels = cf_primal_dual_select()
 cdef enum:
     CACHE_LINE = 64
     BLOCK_PIXELS = 1024  # at least; enough to outweigh the call of a kernel
+    SMALL_IMAGE = 1 << 16  # pixels; the padding of a smaller one costs little
+    LONG_ROW = 128  # pixels; a shorter one is too little for a block
     LARGE_PLANE = 1 << 15  # pixels; a larger one has several blocks
     PIXELS_PER_THREAD = 16384  # at least; enough to outweigh waking it
     CACHED_PIXELS = 1 << 19  # a smaller grid stays in the cache from one batch to the next
@@ -41,23 +43,39 @@ cdef inline Py_ssize_t count_blocks(const cf_grid *grid) noexcept nogil:
     return grid.n_pixels // grid.block_size
 
 
+cdef void shape_rows(cf_grid *grid) noexcept nogil:
+    """Padding is quicker to work with, up to a sixteenth of a row or a tenth of a plane."""
+    cdef Py_ssize_t width = grid.size[0], n_rows
+    cdef bint is_large = width * grid.size[1] * grid.size[2] >= SMALL_IMAGE
+    grid.row_axis = 2 if grid.ndim == 3 and grid.size[1] > grid.size[2] else 1
+    grid.row_stride = grid.row_size = round_up(width, CF_RUN)
+    grid.is_thin = False
+    if is_large and 16 * (grid.row_size - width) > width:
+        grid.row_stride = width
+    elif is_large and grid.ndim == 3 and width >= LONG_ROW:
+        n_rows = grid.size[grid.row_axis]
+        grid.is_thin = 10 * ((n_rows + 1) * grid.row_size - n_rows * width) > n_rows * width
+
+
 cdef cf_grid shape_grid(const Problem *problem) noexcept nogil:
-    """Pad each row to whole runs, and each plane with one row."""
     cdef cf_grid grid
     cdef int axis, last = problem.ndim - 1
     grid.ndim = problem.ndim
     for axis in range(3):
         grid.size[axis] = problem.shape[last - axis] if axis <= last else 1
-    cdef int outer = 1 if grid.ndim == 3 and grid.size[1] > grid.size[2] else 2, inner = 3 - outer
-    cdef int layered = outer if grid.ndim == 3 else inner
-    grid.stride[0] = 1
-    grid.stride[inner] = grid.row_size = round_up(grid.size[0], CF_RUN)
-    grid.stride[outer] = grid.row_size * (grid.size[inner] + 1)
-    grid.block_size = grid.layer_size = round_up(BLOCK_PIXELS, grid.stride[layered])
-    if grid.ndim == 3 and grid.layer_size > LARGE_PLANE:
-        grid.block_size = round_up(BLOCK_PIXELS, grid.row_size)
-        grid.layer_size = grid.stride[outer] = round_up(grid.stride[outer], grid.block_size)
-    grid.origin = grid.layer_size + (grid.row_size if grid.ndim == 3 else 0)
+    shape_rows(&grid)
+    cdef int inner = grid.row_axis, outer = 3 - inner, layered = outer if grid.ndim == 3 else inner
+    cdef Py_ssize_t padding = grid.row_stride if grid.ndim == 3 and not grid.is_thin else 0
+    grid.plane_stride = round_up(padding + grid.size[inner] * grid.row_stride, CF_RUN)
+    grid.block_size = grid.layer_size = round_up(BLOCK_PIXELS, grid.row_size)
+    if grid.is_thin:
+        grid.block_size, grid.layer_size = grid.row_size, grid.plane_stride
+    elif grid.ndim == 3 and grid.plane_stride > LARGE_PLANE:
+        grid.layer_size = grid.plane_stride = round_up(grid.plane_stride, grid.block_size)
+    elif grid.ndim == 3:
+        grid.block_size = grid.layer_size = round_up(BLOCK_PIXELS, grid.plane_stride)
+    grid.stride[0], grid.stride[inner], grid.stride[outer] = 1, grid.row_stride, grid.plane_stride
+    grid.origin = grid.layer_size + padding
     grid.n_pixels = round_up(grid.size[layered] * grid.stride[layered], grid.layer_size)
     grid.n_pixels += 2 * grid.layer_size
     grid.arrays = cf_arrays(
@@ -102,6 +120,7 @@ cdef size_t place_scratch(cf_grid *grid, void *memory) noexcept nogil:
     grid.gap = <float *>take(&cursor, n_runs * sizeof(float))
     grid.perimeter = <float *>take(&cursor, n_runs * sizeof(float))
     grid.listed = <uint32_t *>take(&cursor, n_runs * sizeof(uint32_t))
+    grid.row_ends = <float *>take(&cursor, 2 * CF_RUN * sizeof(float))
     return cursor - <uintptr_t>memory + CACHE_LINE
 
 
@@ -135,7 +154,9 @@ cdef double cost_unit(const Problem *problem) noexcept nogil:
 
 cdef void begin(const Problem *problem, cf_grid *grid, Plan *plan) noexcept nogil:
     """Load the problem in units where the typical weight is 1, and measure the starting point."""
-    cdef int axis
+    cdef int axis, lane
+    for lane in range(-CF_RUN, CF_RUN):
+        grid.row_ends[CF_RUN + lane] = NAN if lane >= 0 and lane % grid.row_stride == 0 else 0
     grid.slope[2] = 1
     for axis in range(grid.ndim):
         grid.slope[axis] = finest_spacing(problem) / problem.spacing[grid.ndim - 1 - axis]

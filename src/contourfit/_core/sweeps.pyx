@@ -118,7 +118,7 @@ cdef void sweep(
     const Plan *plan, int first, int last, Py_ssize_t low, Py_ssize_t high
 ) noexcept nogil:
     """Large planes do not stay in cache, so they are swept in strips of rows, one after another."""
-    cdef Py_ssize_t row = plan.grid.row_size, n_rows = plan.grid.layer_size // row
+    cdef Py_ssize_t row = plan.grid.row_size, n_rows = (plan.grid.layer_size + row - 1) // row
     cdef Py_ssize_t lag = lag_of(plan, first, last), n_strips = 1, strip, start, stop = 0
     cdef Py_ssize_t strip_rows = WAVE_PIXELS // min(lag + 1, <Py_ssize_t>DEEPEST_WAVE) // row
     if plan.grid.block_size < plan.grid.layer_size:
