@@ -83,7 +83,7 @@ def extension(source: Path) -> Extension:
         [str(source)],
         include_dirs=[str(KERNELS)],
         depends=[str(path) for path in (*KERNELS.glob("*.h"), *KERNELS.glob(f"{source.stem}.c"))],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        define_macros=[("Py_LIMITED_API", "0x030E0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
     )
 
@@ -103,5 +103,5 @@ setup(
         },
     ),
     cmdclass={"build_ext": BuildCore},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
+    options={"bdist_wheel": {"py_limited_api": "cp314"}} if STABLE_ABI else {},
 )
