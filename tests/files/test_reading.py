@@ -81,6 +81,11 @@ def test_a_fourth_channel_is_not_taken_for_opacity(tmp_path):
         {"imagej": True, "resolution": (2, 4), "metadata": {"spacing": 3, "unit": "micron"}},
         {"imagej": True, "resolution": (2, 4), "metadata": {"spacing": 3, "unit": "\\u00B5m"}},
         {
+            "imagej": True,
+            "resolution": (2, 4),
+            "metadata": {"spacing": 3000, "unit": "um", "zunit": "nm"},
+        },
+        {
             "ome": True,
             "metadata": {
                 **{"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.25},
@@ -157,6 +162,11 @@ STACK_FORMS = {
     "imagej.tif": lambda p: tifffile.imwrite(p, STACK, imagej=True),
     "one-directory.tif": lambda p: tifffile.imwrite(p, STACK, imagej=True, truncate=True),
     "a.ome.tif": lambda p: tifffile.imwrite(p, STACK, compression="lzw", metadata={"axes": "ZYX"}),
+    "plain.ome.tif": lambda p: tifffile.imwrite(p, STACK, metadata={"axes": "ZYX"}),
+    "lzw.tif": lambda p: tifffile.imwrite(p, STACK, compression="lzw"),
+    "one-strip.tif": lambda p: tifffile.imwrite(p, STACK[0], compression="packbits"),
+    "tiles.tif": lambda p: tifffile.imwrite(p, STACK, compression="lzw", tile=(16, 16)),
+    "lzw-imagej.tif": lambda p: tifffile.imwrite(p, STACK, compression="lzw", imagej=True),
     "a.nii": lambda p: nibabel.Nifti1Image(STACK.T, None).to_filename(p),
     "a.png": lambda p: Image.fromarray(COLOUR).save(p),
     "a.jpg": lambda p: Image.fromarray(COLOUR).save(p),

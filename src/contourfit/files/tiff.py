@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
-from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT, TiffFile, TiffPageSeries
+from tifffile import (
+    COMPRESSION,
+    PHOTOMETRIC,
+    RESUNIT,
+    TiffFile,
+    TiffFrame,
+    TiffPage,
+    TiffPageSeries,
+)
 
 from contourfit._typing import Labels
 from contourfit.files.scan import MICRONS, PIXEL, Scan, as_unit, check_size, pick_series
@@ -106,13 +114,25 @@ def _is_cut_short(tiff: TiffFile, series: TiffPageSeries) -> bool:
     """Notice the damage that tifffile passes over by dropping planes or leaving them blank."""
     if len(series.keyframe.dataoffsets) < math.prod(series.keyframe.chunked):
         return True
-    if series.kind == "ome":
-        return any(page is None for page in series)
+    if series.dataoffset is not None:
+        if series.dataoffset + series.nbytes > series.keyframe.parent.filehandle.size:
+            return True
+    elif not all(map(_is_whole, series)):
+        return True
     if series.kind not in ("generic", "uniform", "shaped"):
         return False
+    if "ImageWidth" not in tiff.pages[-1].aspage().tags:  # a cut directory links to anywhere
+        return True
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     ends_properly = tiff.filehandle.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize)
     return not ends_properly or (tiff.imagej_metadata or {}).get("images", 1) > len(tiff.pages)
+
+
+def _is_whole(page: TiffPage | TiffFrame | None) -> bool:
+    if page is None or len(page.databytecounts) < len(page.dataoffsets):
+        return False
+    segments = zip(page.dataoffsets, page.databytecounts, strict=False)
+    return all(start + length <= page.parent.filehandle.size for start, length in segments)
 
 
 def _is_opacity(sample: NDArray[Any]) -> bool:
@@ -135,8 +155,9 @@ def _calibrate(scan: Scan, tiff: TiffFile, series: TiffPageSeries) -> Scan:
         seconds = imagej.get("tunit", "sec") in ("s", "sec")
         scan = replace(scan, interval=imagej.get("finterval") if seconds else None)
         if "unit" in imagej or page.resolutionunit == RESUNIT.NONE:
-            depth = {"Z": abs(imagej.get("spacing", 1))}
-            return scan.calibrated(tagged | depth, imagej.get("unit", PIXEL))
+            depth, unit = {"Z": abs(imagej.get("spacing", 1))}, imagej.get("unit", PIXEL)
+            units = {axis: imagej.get(f"{axis.lower()}unit", unit) for axis in "ZYX"}
+            return _calibrate_by_axis(scan, tagged | depth, units)
     if (stk := tiff.stk_metadata) and stk.get("SpatialCalibration"):
         sizes = {axis: stk.get(f"{axis}Calibration") for axis in "XY"}
         sizes["Z"] = abs(stk.get("ZDistance", [0])[0])
@@ -150,14 +171,18 @@ def _calibrate(scan: Scan, tiff: TiffFile, series: TiffPageSeries) -> Scan:
 
 
 def _calibrate_ome(scan: Scan, pixels: dict[str, Any]) -> Scan:
-    """OME gives each axis a unit of its own."""
     if pixels.get("TimeIncrementUnit", "s") == "s":
         scan = replace(scan, interval=pixels.get("TimeIncrement"))
+    sizes = {axis: pixels.get(f"PhysicalSize{axis}", 0) for axis in "ZYX"}
     units = {axis: as_unit(pixels.get(f"PhysicalSize{axis}Unit", "µm")) for axis in "ZYX"}
-    if any(unit not in MICRONS for unit in units.values()):
-        return scan
-    sizes = {
-        axis: pixels.get(f"PhysicalSize{axis}", 0) * MICRONS[unit] / MICRONS[units["X"]]
-        for axis, unit in units.items()
-    }
+    return _calibrate_by_axis(scan, sizes, units) if units["X"] in MICRONS else scan
+
+
+def _calibrate_by_axis(scan: Scan, sizes: dict[str, float], units: dict[str, str]) -> Scan:
+    """Each axis has a unit of its own. One that cannot be converted to X's states no size."""
+    units = {axis: as_unit(unit) for axis, unit in units.items()}
+    factors = {units["X"]: 1.0}
+    if units["X"] in MICRONS:
+        factors = {unit: microns / MICRONS[units["X"]] for unit, microns in MICRONS.items()}
+    sizes = {axis: size * factors.get(units[axis], 0) for axis, size in sizes.items()}
     return scan.calibrated(sizes, units["X"])
