@@ -45,4 +45,5 @@ def solve_arrays(
     max_iter: int,
     n_threads: int,
     callback: Callback | None,
+    may_pack: bool,
 ) -> _WithArrays: ...

@@ -43,27 +43,27 @@ cdef inline Py_ssize_t count_blocks(const cf_grid *grid) noexcept nogil:
     return grid.n_pixels // grid.block_size
 
 
-cdef void shape_rows(cf_grid *grid) noexcept nogil:
+cdef void shape_rows(cf_grid *grid, bint may_pack) noexcept nogil:
     """Padding is quicker to work with, up to a sixteenth of a row or a tenth of a plane."""
     cdef Py_ssize_t width = grid.size[0], n_rows
     cdef bint is_large = width * grid.size[1] * grid.size[2] >= SMALL_IMAGE
     grid.row_axis = 2 if grid.ndim == 3 and grid.size[1] > grid.size[2] else 1
     grid.row_stride = grid.row_size = round_up(width, CF_RUN)
     grid.is_thin = False
-    if is_large and 16 * (grid.row_size - width) > width:
+    if may_pack and is_large and 16 * (grid.row_size - width) > width:
         grid.row_stride = width
     elif is_large and grid.ndim == 3 and width >= LONG_ROW:
         n_rows = grid.size[grid.row_axis]
         grid.is_thin = 10 * ((n_rows + 1) * grid.row_size - n_rows * width) > n_rows * width
 
 
-cdef cf_grid shape_grid(const Problem *problem) noexcept nogil:
+cdef cf_grid shape_grid(const Problem *problem, bint may_pack=True) noexcept nogil:
     cdef cf_grid grid
     cdef int axis, last = problem.ndim - 1
     grid.ndim = problem.ndim
     for axis in range(3):
         grid.size[axis] = problem.shape[last - axis] if axis <= last else 1
-    shape_rows(&grid)
+    shape_rows(&grid, may_pack)
     cdef int inner = grid.row_axis, outer = 3 - inner, layered = outer if grid.ndim == 3 else inner
     cdef Py_ssize_t padding = grid.row_stride if grid.ndim == 3 and not grid.is_thin else 0
     grid.plane_stride = round_up(padding + grid.size[inner] * grid.row_stride, CF_RUN)
@@ -417,7 +417,7 @@ def solve_for_masks(
 
 def solve_arrays(
     cost, double weight, *, double offset, weights, spacing, valid, seeds, start, start_dual,
-    double tol, Py_ssize_t min_iter, Py_ssize_t max_iter, int n_threads, callback,
+    double tol, Py_ssize_t min_iter, Py_ssize_t max_iter, int n_threads, callback, bint may_pack,
 ):
     """Return the members of `Result`, with the field, mask, dual variable and offset costs."""
     cdef Problem problem
@@ -428,7 +428,7 @@ def solve_arrays(
     problem.seeds = <int32_t *>address(seeds, shape, np.int32)
     problem.start = <float *>address(start, shape, np.float32)
 
-    cdef cf_grid grid = shape_grid(&problem)
+    cdef cf_grid grid = shape_grid(&problem, may_pack)
     kept = empty([place_kept(&grid, NULL)], np.uint8)
     scratch = empty([place_scratch(&grid, NULL)], np.uint8)
     reused = empty([place_extrapolated(&grid, NULL)], np.uint8)

@@ -49,11 +49,13 @@ def solve(
     max_iter: int = DEFAULT_MAX_ITER,
     n_threads: int = 1,
     callback: Callback | None = None,
+    may_pack: bool = True,
 ) -> Solution:
     """Iterate until the gap is at most `tol` times the boundary term, and `min_iter` is done.
 
     The arrays are checked, C-contiguous and of one shape. An earlier `Solution` is a far better
-    `start` than its field alone, as it also holds the dual variable.
+    `start` than its field alone, as it also holds the dual variable. Unless the core `may_pack`
+    narrow rows end to end, the runs of pixels that rest together start at every 16th column.
     """
     weights = None
     if isinstance(weight, np.ndarray):
@@ -76,6 +78,7 @@ def solve(
         max_iter=min(max_iter, sys.maxsize),
         n_threads=n_threads,
         callback=callback,
+        may_pack=may_pack,
     )
     energy = result["data"] + offset * result["area"] + weight * result["perimeter"]
     return Solution(energy=energy, **result)

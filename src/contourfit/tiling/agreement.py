@@ -40,7 +40,8 @@ class Agreement:
         return cls(n_iter, offset, weight)
 
     def solve(self, model: ProbabilisticContour, tile: Problem, name: str) -> Mask:
-        solve = partial(tile.solve, offset=self.offset, extra_weight=self.weight, **_options(model))
+        options = _options(model) | {"may_pack": False}  # so a narrow tile has the image's runs
+        solve = partial(tile.solve, offset=self.offset, extra_weight=self.weight, **options)
         if self.n_iter:
             shared = solve(min_iter=self.n_iter, max_iter=self.n_iter)
             boundary_term = shared.energy - shared.data - self.offset * shared.area
