@@ -1,7 +1,5 @@
 """Builds the compiled core: each `_core/NAME.pyx`, over `csrc/NAME.c` where there is one."""
 
-from __future__ import annotations
-
 import os
 import sysconfig
 import tempfile

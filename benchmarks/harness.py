@@ -9,18 +9,15 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
-from typing import TypeVar
 
 from joblib import cpu_count
-
-Result = TypeVar("Result")
 
 _WARMING = 0.03  # seconds
 
 PACKAGES = "contourfit numpy scipy scikit-image scikit-learn PyMaxflow SimpleITK dask".split()  # noqa: SIM905
 
 
-def timed(call: Callable[[], Result], *, repeats: int = 3) -> tuple[Result, float]:
+def timed[Result](call: Callable[[], Result], *, repeats: int = 3) -> tuple[Result, float]:
     """Return the call's result and its shortest time in seconds."""
     times = []
     for _ in range(repeats):

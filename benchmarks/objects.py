@@ -55,7 +55,7 @@ def compare(name, train, test):
 
 
 def mean_score(truths, found):
-    return float(np.mean(list(map(object_score, truths, found))))
+    return float(np.mean(list(map(object_score, truths, found, strict=True))))
 
 
 def forest_with_watershed(train, test, rescale):

@@ -64,7 +64,14 @@ def training_size(data):
         few = [float(np.mean(our_scores(images, masks, resplits, count))) for count in (1, 3)]
         model, test = cf.ProbabilisticContour().fit(*sets.train), sets.test
         alone = np.mean(
-            list(map(dice, test.masks, [model.likelihood_.cost(x) < 0 for x in test.images]))
+            list(
+                map(
+                    dice,
+                    test.masks,
+                    [model.likelihood_.cost(x) < 0 for x in test.images],
+                    strict=True,
+                )
+            )
         )
         shares = np.concatenate([p.ravel() for p in model.predict_proba(test.images)])
         truth = np.concatenate([mask.ravel() > 0 for mask in test.masks])
@@ -87,7 +94,9 @@ def training_size(data):
 
 
 def default_chan_vese_score(test):
-    return float(np.mean(list(map(dice, test.masks, map(default_chan_vese, test.images)))))
+    return float(
+        np.mean(list(map(dice, test.masks, map(default_chan_vese, test.images), strict=True)))
+    )
 
 
 def other_training(data):

@@ -28,7 +28,10 @@ def grid_search(settings, images, masks):
     table = []
     for setting in settings:
         found = [setting(grey(image, mask)) for image, mask in zip(images, masks, strict=True)]
-        table += [list(map(dice, masks, found)), list(map(dice, masks, [~x for x in found]))]
+        table += [
+            list(map(dice, masks, found, strict=True)),
+            list(map(dice, masks, [~x for x in found], strict=True)),
+        ]
     table = np.array(table)
     return lambda train, test: table[table[:, train].mean(axis=1).argmax(), test].mean()
 

@@ -27,14 +27,18 @@ def run(data=None) -> None:
         return *cells(name, own.min(axis=1)), *(f"{gain:.2f}×" for gain in typical)
 
     medians = [f"{n} threads, median round" for n in counts[1:]]
-    print_table("Threads", header + medians, map(row, works, times))
+    print_table("Threads", header + medians, map(row, works, times, strict=True))
 
     jobs = dict(small_jobs())
     rounds = [
         [[after_pause(partial(call, n)) for n in counts] for call in jobs.values()]
         for _ in range(_ROUNDS)
     ]
-    print_table("Small jobs, each after a pause", header, map(cells, jobs, np.median(rounds, 0)))
+    print_table(
+        "Small jobs, each after a pause",
+        header,
+        map(cells, jobs, np.median(rounds, 0), strict=True),
+    )
 
 
 def cells(name, times):

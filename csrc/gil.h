@@ -7,7 +7,6 @@
 #ifndef CF_GIL_H
 #define CF_GIL_H
 
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #ifndef Py_GIL_DISABLED

@@ -19,7 +19,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: python -m pip install cibuildwheel
       - run: python -m cibuildwheel
       - uses: actions/upload-artifact@v4
@@ -31,9 +31,13 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version-file: .python-version
+      - run: python -m pip install build abi3audit
       # This also builds a wheel from the sdist, which shows that the sdist is complete.
-      - run: pipx run build
-      - run: pipx run abi3audit --strict dist/*.whl
+      - run: python -m build
+      - run: abi3audit --strict dist/*.whl
       - uses: actions/upload-artifact@v4
         with:
           name: sdist

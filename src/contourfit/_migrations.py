@@ -1,7 +1,5 @@
 """Bringing the parts of an older model file up to date, so that they give the results they gave."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Checks of the options that users pass."""
 
-from __future__ import annotations
-
 import math
 from numbers import Integral, Real
 from typing import Any

@@ -1,7 +1,5 @@
 """What the two estimators share: scikit-learn's conventions, applied to collections of images."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -67,7 +65,9 @@ class ContourEstimator(BaseEstimator, ABC):
             for k in indices:
                 group.append(parse(batch.items[k], batch.name(k), threads))
                 labels.append(as_training_labels(truths[k], group[-1]))
-            scores[indices] = list(map(dice, labels, self._predict_group("mask", group, threads)))
+            scores[indices] = list(
+                map(dice, labels, self._predict_group("mask", group, threads), strict=True)
+            )
 
         n_threads = thread_count(self.n_threads)
         in_groups(score_group, batch.sizes(), n_threads, detached=self._needs_detaching())

@@ -1,7 +1,5 @@
 """Generated images with exact masks, for examples, tests and benchmarks."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -110,7 +108,9 @@ def _draw_nuclei(labels: Labels, radius: float, rng: np.random.Generator) -> Flo
             continue
         size = radius * rng.uniform(0.8, 1.15)
         low = np.maximum(centre - int(_REACH * size) - 1, 0)
-        box = tuple(map(slice, low, np.minimum(centre + int(_REACH * size) + 2, shape)))
+        box = tuple(
+            map(slice, low, np.minimum(centre + int(_REACH * size) + 2, shape), strict=True)
+        )
         offsets = np.moveaxis(np.indices(labels[box].shape), 0, -1) + (low - centre)
         distance, extent = _nucleus((offsets / size).astype(np.float32), roughness, rng)
         pieces, _ = ndimage.label((distance <= extent) & (labels[box] == 0))
@@ -122,7 +122,9 @@ def _draw_nuclei(labels: Labels, radius: float, rng: np.random.Generator) -> Flo
     return brightness
 
 
-def _nucleus(offsets: Floats, roughness: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _nucleus(
+    offsets: Floats, roughness: Floats, rng: np.random.Generator
+) -> tuple[NDArray[np.floating], Floats]:
     """Return each pixel's distance from the centre, and the nucleus's extent in its direction."""
     ndim = offsets.shape[-1]
     rotation, _ = np.linalg.qr(rng.standard_normal((ndim, ndim)))

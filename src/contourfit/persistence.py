@@ -1,7 +1,5 @@
 """Model files: a ZIP archive of one JSON document and raw arrays. See docs/formats.md."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import math
@@ -12,7 +10,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from pkgutil import resolve_name
 from types import UnionType
-from typing import Any, BinaryIO, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, BinaryIO, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -220,13 +218,13 @@ def _check_fields(part: Any) -> None:
 
 def _conforms(value: Any, hint: Any) -> bool:
     kind, arguments = get_origin(hint) or hint, get_args(hint)
-    if kind in (Union, UnionType):
+    if kind is UnionType:
         return any(_conforms(value, option) for option in arguments)
     if kind is Literal:
         return isinstance(value, str) and value in arguments
     if kind is tuple and isinstance(value, tuple):
         hints = arguments[:1] * len(value) if ... in arguments else arguments
-        return len(hints) == len(value) and all(map(_conforms, value, hints))
+        return len(hints) == len(value) and all(map(_conforms, value, hints, strict=True))
     return not isinstance(kind, type) or isinstance(value, _ACCEPTED.get(kind, kind))
 
 

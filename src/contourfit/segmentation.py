@@ -1,7 +1,5 @@
 """The result that both methods return."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial

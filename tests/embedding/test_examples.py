@@ -17,6 +17,12 @@ ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.unsanitized
 
 
+def has_shared_libpython():
+    """A statically linked interpreter can still come with one."""
+    library, version = sysconfig.get_config_vars("LIBDIR", "LDVERSION")
+    return any(Path(library, f"libpython{version}.{end}").exists() for end in ("so", "dylib"))
+
+
 def run(*command, **options):
     """Return what the command prints. Its Python finds the same packages as this one."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "CFLAGS": "-O0"}
@@ -47,8 +53,7 @@ def test_a_cython_extension_calls_the_core_without_the_gil(tmp_path, monkeypatch
 
 
 @pytest.mark.skipif(
-    os.name != "posix" or not sysconfig.get_config_var("Py_ENABLE_SHARED"),
-    reason="needs cc and a shared libpython",
+    os.name != "posix" or not has_shared_libpython(), reason="needs cc and a shared libpython"
 )
 def test_a_c_program_segments_its_own_buffer(tmp_path):
     rows, cols = np.indices((96, 128))

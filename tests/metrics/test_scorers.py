@@ -30,7 +30,7 @@ def test_scorers_average_their_metric_with_higher_better(data):
         (metrics.boundary_distance_scorer, metrics.boundary_distance, masks, -0.5),
         (metrics.hausdorff_scorer, metrics.hausdorff_distance, masks, -0.5),
     ]:
-        expected = factor * np.mean(list(map(metric, labels, found)))
+        expected = factor * np.mean(list(map(metric, labels, found, strict=True)))
         assert scorer(model, images, labels) == pytest.approx(expected)
     assert metrics.dice_scorer(model, images[0], labels[0]) == model.score(images[0], labels[0])
 

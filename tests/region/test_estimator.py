@@ -37,7 +37,7 @@ def test_separate_variances_beat_the_best_tuned_equal_variance_model():
     equal = cf.likelihoods.Gaussian(equal_variance=True).fit(images[:4], labels[:4])
     for weight in (0, 0.25, 1, 4, 16):  # tuned on the test images, which favours it
         found = [cf.segment_costs(equal.cost(image), weight).mask for image in images[4:]]
-        assert separate > np.mean(list(map(dice, labels[4:], found))) + 0.01
+        assert separate > np.mean(list(map(dice, labels[4:], found, strict=True))) + 0.01
 
 
 def test_held_out_dice_foretells_the_score(model, nuclei):
@@ -187,7 +187,9 @@ def test_model_selection_on_images_of_different_sizes(nuclei):
     search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2).fit(*nuclei)
     assert search.best_score_ > 0.95
     assert cross_val_score(gaussian(), *nuclei, cv=2).min() > 0.95
-    assert min(map(dice, nuclei[1], cross_val_predict(gaussian(), *nuclei, cv=2))) > 0.95
+    assert (
+        min(map(dice, nuclei[1], cross_val_predict(gaussian(), *nuclei, cv=2), strict=True)) > 0.95
+    )
 
 
 def test_pickle_and_refit_give_the_same_model(model, nuclei):

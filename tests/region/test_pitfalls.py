@@ -36,7 +36,7 @@ def assert_learns(render, least, masks=None, **options):
     masks = discs(6, 1) if masks is None else masks
     images = render(masks)
     found = fit(images[:3], masks[:3], **options).predict(images[3:])
-    assert min(map(dice, masks[3:], found)) >= least
+    assert min(map(dice, masks[3:], found, strict=True)) >= least
 
 
 @pytest.fixture(scope="module")

@@ -36,7 +36,7 @@ def test_checks_that_need_no_data(check):
 def test_model_selection_on_images_of_different_sizes(ragged):
     model = cf.NonparametricSnake(edge_map="gradient")
     assert cross_val_score(model, *ragged, cv=2).min() > 0.97
-    assert min(map(dice, ragged[1], cross_val_predict(model, *ragged, cv=2))) > 0.97
+    assert min(map(dice, ragged[1], cross_val_predict(model, *ragged, cv=2), strict=True)) > 0.97
     pipeline = make_pipeline(FunctionTransformer(lambda images: [-x for x in images]), model)
     grid = {"nonparametricsnake__edge_map": ["precomputed", "gradient"]}
     search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2).fit(*ragged)
@@ -95,7 +95,7 @@ def test_edge_maps_and_pictures_train_together():
     cases = [cf.datasets.star(edges=i % 2, random_state=i) for i in range(10)]
     images, masks = [case.image for case in cases], [case.mask for case in cases]
     model = cf.NonparametricSnake().fit(images[:6], masks[:6])
-    assert min(map(dice, masks[6:], model.predict(images[6:]))) > 0.95
+    assert min(map(dice, masks[6:], model.predict(images[6:]), strict=True)) > 0.95
 
 
 def test_scribbles_train(draw, snake):

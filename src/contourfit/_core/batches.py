@@ -1,11 +1,9 @@
 """Whether the images of a batch run in turn, side by side or in groups."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 
-from contourfit._core.threads import Item, Result, map_threads
+from contourfit._core.threads import map_threads
 
 _SIDE_PER_THREAD = 16  # pixels
 #: A batch of up to so many pixels is done before other threads have woken. New threads take
@@ -44,7 +42,7 @@ def in_groups(
         map_images(function, groups, n_threads)
 
 
-def map_images(
+def map_images[Item, Result](
     function: Callable[[Item, int], Result], images: Sequence[Item], n_threads: int
 ) -> list[Result]:
     """`map_threads`, for images of any size. A few run in turn, so that one is in memory."""

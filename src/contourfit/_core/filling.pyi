@@ -1,18 +1,14 @@
-from typing import TypeVar
-
 import numpy as np
 from numpy.typing import NDArray
 
 from contourfit._typing import Floats, Indices, Labels, Points
 
-_Pixel = TypeVar("_Pixel", np.bool_, np.int32)
-
-def fill(
+def fill[Pixel: (np.bool_, np.int32)](
     shape: tuple[int, ...],
-    dtype: type[_Pixel],
+    dtype: type[Pixel],
     points: Points,
     bounds: Indices,
     owners: Labels,
     ranks: Labels,
-) -> NDArray[_Pixel]: ...
+) -> NDArray[Pixel]: ...
 def lower_to_distance(distance: Floats, points: Points, bounds: Indices) -> None: ...

@@ -1,7 +1,5 @@
 """How many threads to use, and how to share items among them."""
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -9,13 +7,10 @@ from contextlib import suppress
 from functools import cache
 from numbers import Integral
 from threading import Lock, Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from contourfit._core.blocks import on_core_threads
 from contourfit._core.runtime import openmp_threads, stop_holding_gil
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _IMPORTING_PROCESS = os.getpid()
 
@@ -43,7 +38,7 @@ def thread_count(n_threads: int | None) -> int:
     return min(int(n_threads), _usable_cores())
 
 
-def map_threads(
+def map_threads[Item, Result](
     function: Callable[[Item, int], Result],
     items: Sequence[Item],
     n_threads: int,
@@ -69,7 +64,7 @@ def map_threads(
     ]
 
 
-def _map_in_order(
+def _map_in_order[Item, Result](
     function: Callable[[Item, int], Result],
     items: Sequence[Item],
     n_threads: int,
@@ -107,7 +102,7 @@ def _map_in_order(
     return [results[index] for index in range(len(items))]
 
 
-def map_zipped(
+def map_zipped[Result](
     function: Callable[..., Result], *columns: Sequence[Any], n_threads: int
 ) -> list[Result]:
     """The built-in `map`, on threads, for our own functions that use only one themselves.
@@ -118,7 +113,7 @@ def map_zipped(
     return _map_in_order(lambda row, _: function(*row), rows, min(n_threads, len(rows)))
 
 
-def once(function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
+def once[Result](function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
     """A task that others can depend on: its first caller does it, and the rest wait for that.
 
     If it fails, the next caller tries again.
@@ -132,7 +127,7 @@ def once(function: Callable[..., Result], *arguments: Any) -> Callable[[], Resul
     return task
 
 
-def _taken_from(queue: deque[Item]) -> Iterator[Item]:
+def _taken_from[Item](queue: deque[Item]) -> Iterator[Item]:
     with suppress(IndexError):
         while True:
             yield queue.popleft()

@@ -1,7 +1,5 @@
 """Running jobs on a dask.distributed cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any

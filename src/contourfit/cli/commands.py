@@ -1,7 +1,5 @@
 """The commands. Each imports its machinery only when run, so that --help answers at once."""
 
-from __future__ import annotations
-
 import logging
 import sys
 from pathlib import Path

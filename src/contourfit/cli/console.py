@@ -1,12 +1,9 @@
 """Messages and progress bars. They go to standard error, and results to standard output."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from threading import Lock
-from typing import TypeVar
 
 import click
 from sklearn.exceptions import ConvergenceWarning
@@ -16,16 +13,13 @@ from contourfit._core.threads import thread_count
 from contourfit.files.names import printable
 from contourfit.files.reading import FileError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 
 def notify(message: str) -> None:
     over_the_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
     click.echo(over_the_bar + printable(message), err=True)
 
 
-def run_batch(
+def run_batch[Item, Result](
     label: str, work: Callable[[Item, int], Result], items: Sequence[Item], n_threads: int | None
 ) -> tuple[list[Result], list[str]]:
     """Call `work(item, threads)` on every item, and return the results and the failures.

@@ -1,7 +1,5 @@
 """`contourfit demo`: both methods on generated images."""
 
-from __future__ import annotations
-
 import time
 from pathlib import Path
 from typing import Any

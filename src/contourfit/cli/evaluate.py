@@ -1,7 +1,5 @@
 """`contourfit evaluate`: scores against masks, and a report."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +38,7 @@ def evaluate_files(
         )
         with blaming(path):
             results = model.segment(scan, path, options, threads)
-            truths = map(_where_seen, mask.frames, scan.frames)
+            truths = map(_where_seen, mask.frames, scan.frames, strict=True)
             frames = zip(as_grey(scan).frames, truths, results, strict=True)
             return [
                 Score(

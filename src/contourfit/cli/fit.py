@@ -1,7 +1,5 @@
 """`contourfit fit`: from folders of images and masks to a model file."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any, NamedTuple

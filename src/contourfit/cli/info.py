@@ -1,7 +1,5 @@
 """`contourfit info`: what a model expects and what it has learned."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import is_dataclass
 from typing import Any

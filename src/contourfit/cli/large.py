@@ -1,7 +1,5 @@
 """Predicting a file that is too large to hold, with Dask."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from contextlib import nullcontext

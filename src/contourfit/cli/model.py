@@ -1,7 +1,5 @@
 """A fitted estimator applied to files: matching their channels and pixel size to its own."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Arguments and options that several commands share."""
 
-from __future__ import annotations
-
 import math
 from ast import literal_eval
 from collections.abc import Callable
@@ -45,7 +43,7 @@ def parse_setting(text: str) -> tuple[str, Any]:
         raise ValueError("write NAME=VALUE, such as likelihood=gaussian")
     try:
         return name, literal_eval(value)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return name, value
 
 

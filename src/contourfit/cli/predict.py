@@ -1,7 +1,5 @@
 """`contourfit predict`: from image files to a folder of results."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Sequence

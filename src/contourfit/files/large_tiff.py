@@ -1,7 +1,5 @@
 """TIFF files that are read and written a part at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -1,7 +1,5 @@
 """Masks as people save them, read as training labels."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Finding image files, pairing them with masks, and naming their results."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import defaultdict

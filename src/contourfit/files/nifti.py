@@ -1,7 +1,5 @@
 """NIfTI, whose arrays run (x, y, z, t): the reverse of ours."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

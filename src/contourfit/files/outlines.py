@@ -1,7 +1,5 @@
 """Outlines for other programs: ImageJ ROI sets, and GeoJSON for QuPath."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Pictures of results, as the bytes of a file."""
 
-from __future__ import annotations
-
 from io import BytesIO
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From a file of any format to an image with known axes and pixel size."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The evaluation report: one HTML page that needs no other file."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass

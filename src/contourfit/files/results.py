@@ -1,7 +1,5 @@
 """An output folder that remembers what made each of its files, so that a batch can resume."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

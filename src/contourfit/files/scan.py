@@ -1,7 +1,5 @@
 """The contents of one image file, whatever its format."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

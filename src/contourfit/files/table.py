@@ -1,7 +1,5 @@
 """The CSV table of objects."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Iterator, Sequence

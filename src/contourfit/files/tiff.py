@@ -1,7 +1,5 @@
 """TIFF, with ImageJ, OME and MetaMorph metadata."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Collections of images: telling one image from many, and channels from space."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """How far each pixel is from one side of a mask, and which pixel there is the nearest."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from contourfit._core.distance import to_nearest_zero

@@ -3,8 +3,6 @@
 The grid bounds the cost, and lets an image larger than memory be measured from a few pixels.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Separable float32 filters for 2-D and 3-D planes. The frame's pixels repeat outwards."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache, lru_cache
 

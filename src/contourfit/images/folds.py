@@ -1,7 +1,5 @@
 """The parts of a training set that a model learns from, and how they are held out in turn."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

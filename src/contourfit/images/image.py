@@ -1,7 +1,5 @@
 """One checked image, and the masks and seeds that go with it."""
 
-from __future__ import annotations
-
 import math
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace

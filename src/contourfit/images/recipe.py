@@ -4,8 +4,6 @@ Writing `Recipe` calls only records them. One call for a whole image keeps Pytho
 out of the hundred-odd steps, and lets planes share memory once they are used up.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

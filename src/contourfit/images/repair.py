@@ -1,7 +1,5 @@
 """Replacing pixels that would mislead a filter: hot pixels, and those outside the region."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import product
 

@@ -1,7 +1,5 @@
 """Bounded samples of a training set, so that the time to fit does not grow with its size."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,7 +78,7 @@ def draw_pixels(labels: Labels, count: int, rng: np.random.Generator) -> Pixels:
     strata = [np.flatnonzero(c & r) for c in (objects, background) for r in (rim, ~rim)]
     sizes = np.array([len(stratum) for stratum in strata]).reshape(2, 2)
     shares = sizes / sizes.sum() + _CLASS_SHARE * sizes / np.maximum(sizes.sum(1, keepdims=True), 1)
-    shares[:, 0] += _RIM_SHARE * sizes[:, 0] / max(sizes[:, 0].sum(), 1)
+    shares[:, 0] += _RIM_SHARE * sizes[:, 0] / max(int(sizes[:, 0].sum()), 1)
     counts = np.ceil(count * shares / shares.sum()).astype(int).ravel()
     # Evenly spaced draws cover a stratum better than independent ones.
     indices = np.concatenate([

@@ -1,7 +1,5 @@
 """Masks whose outlines have been smeared by resizing, anti-aliasing or a spell as JPEG."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

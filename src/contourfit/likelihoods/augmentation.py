@@ -1,7 +1,5 @@
 """Variations of the training data, which teach a network what five images cannot."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -88,7 +86,7 @@ def vary_samples(
     noise = rng.random(samples.shape, np.float32) - np.float32(0.5)
     noise *= (
         spreads.std(axis=0)
-        * 2 ** (levels - min(levels.max(), supported_level))
+        * 2 ** (levels - min(float(levels.max()), supported_level))
         * (_COARSE_NOISE * 12**0.5)  # a uniform variable of unit range has a variance of 1 / 12
     )
     noise[:, : len(inputs.brightness)] += _OFFSET_SPREAD * offsets

@@ -1,7 +1,5 @@
 """The interface of a likelihood, and what the built-in ones share."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace

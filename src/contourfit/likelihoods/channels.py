@@ -1,7 +1,5 @@
 """Mixing an image's channels so that the first tells the classes apart best."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

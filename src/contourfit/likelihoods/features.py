@@ -4,8 +4,6 @@ Saved networks depend on the order and meaning of these features. A change here 
 version of the model format, which keeps this recipe for older files.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Running built-in likelihoods and users' own through one pair of calls."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A likelihood that assumes no shape for either class's distribution."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter

@@ -1,7 +1,5 @@
 """What likelihoods that classify pixels by their surroundings share."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from dataclasses import replace
 

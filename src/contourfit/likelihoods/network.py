@@ -1,7 +1,5 @@
 """Training the small network that classifies pixels; csrc/network.h gives its layout."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from contourfit._core import network as core

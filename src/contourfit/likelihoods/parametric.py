@@ -1,7 +1,5 @@
 """Likelihoods in which each class has one distribution of pixel values."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A learned model of local intensity and texture."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from operator import call

@@ -1,7 +1,5 @@
 """Metrics of the foreground as a whole."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

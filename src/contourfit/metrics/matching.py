@@ -1,7 +1,5 @@
 """Metrics of individual objects, all from one sparse table of overlaps."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

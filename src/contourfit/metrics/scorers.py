@@ -1,7 +1,5 @@
 """Scorers for scikit-learn's `scoring=`: a metric's mean over images, where higher is better."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

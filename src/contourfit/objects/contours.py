@@ -1,7 +1,5 @@
 """From labels to sub-pixel contours and back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

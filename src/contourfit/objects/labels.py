@@ -1,7 +1,5 @@
 """Label images whose values may be large and sparse."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A table of per-object measurements, with the names and meanings of scikit-image's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from math import gamma, pi, prod
 from typing import Any

@@ -1,7 +1,5 @@
 """Splitting a mask into objects, by its shape and by seeds."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage

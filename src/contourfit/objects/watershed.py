@@ -1,7 +1,5 @@
 """The hills of a height map, and the saddles between them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product

@@ -1,7 +1,5 @@
 """What all pictures share: axes, colours, and an image to draw over."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a fitted `ProbabilisticContour` has learned."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Results drawn over their image."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,6 +1,6 @@
 """How either method reaches its result, and the density that the snake climbs."""
 
-from __future__ import annotations
+from __future__ import annotations  # or `inspect.signature` would look up the estimators
 
 import copy
 import warnings

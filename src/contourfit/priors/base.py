@@ -1,7 +1,5 @@
 """The interfaces of users' priors and of built-in ones, and one pair of calls that runs both."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Any, Protocol, Self, runtime_checkable
 

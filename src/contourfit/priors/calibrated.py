@@ -1,7 +1,5 @@
 """A boundary weight and an area offset, chosen for the best Dice on held-out pixels."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self

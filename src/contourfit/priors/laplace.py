@@ -1,7 +1,5 @@
 """The region paper's prior: generalised Laplace distributions of area and perimeter."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, Literal, Self
 
@@ -61,7 +59,7 @@ class Laplace(BasePrior):
                 "the Laplace prior needs a fully labelled mask with both classes, but these have "
                 'unlabelled pixels (-1) or one class each; use prior="calibrated" for scribbles'
             )
-        self.area_, self.perimeter_ = map(_estimate, np.transpose(densities), betas)
+        self.area_, self.perimeter_ = map(_estimate, np.transpose(densities), betas, strict=True)
         return self
 
     def _solve(self, cost: Floats, **options: Any) -> tuple[Solution, Floats]:

@@ -4,8 +4,6 @@ One more batch of iterations still moves about 0.1% of the pixels, so the two ag
 stop together. Tiles cannot see the whole image's gap. Both therefore ask the same sample of it.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import product

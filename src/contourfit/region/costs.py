@@ -1,7 +1,5 @@
 """The convex solver on costs of the user's own."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

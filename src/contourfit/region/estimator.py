@@ -1,7 +1,5 @@
 """The region method as a scikit-learn estimator."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """Each pixel's probability of being object, by logistic regression on held-out pixels."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize

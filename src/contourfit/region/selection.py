@@ -1,7 +1,5 @@
 """Fitting a likelihood with its prior, and choosing among likelihoods on held-out pixels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

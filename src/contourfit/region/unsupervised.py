@@ -1,7 +1,5 @@
 """Rough two-class masks for images that come without any."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Training the networks that read a box along rays."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,11 +34,9 @@ def fit_boxes(
     instances: Sequence[Instance], margins: Reals | None, seed: int, n_threads: int
 ) -> BoxEdgeMap:
     """Train on redrawn boxes with `margins` like those given, or of any looseness."""
-    chosen = np.random.default_rng(seed).permutation(len(instances))[:_MAX_SUBJECTS]
+    chosen = np.random.default_rng(seed).permutation(len(instances))[:_MAX_SUBJECTS].tolist()
     mixing = _mixing([instances[i] for i in chosen])
-    subjects = map_threads(
-        lambda i, _: Subject.of(instances[i], mixing), chosen.tolist(), n_threads
-    )
+    subjects = map_threads(lambda i, _: Subject.of(instances[i], mixing), chosen, n_threads)
     rngs = np.random.default_rng(seed).spawn(_N_BATCHES)
     batches = map_threads(
         lambda rng, _: draw_scenes(subjects, margins, _BATCH, rng), rngs, n_threads

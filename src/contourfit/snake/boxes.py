@@ -1,7 +1,5 @@
 """The learned edge map of one object in a box: a cascade of networks that read along rays."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Edge maps that need no training: a given one, an image's gradient, and its lines."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
 from typing import Literal

@@ -1,7 +1,5 @@
 """Ordered polygons, packed into one array so that thousands of them move in one step."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -74,7 +72,7 @@ class Curves(NamedTuple):
         centre, half = (low + high) / 2, growth * (high - low) / 2
         first = np.clip(centre - half - 1, 0, np.subtract(shape, 1)).astype(int)
         stop = np.clip(centre + half + 3, first + 1, shape).astype(int)
-        return tuple(map(slice, first.tolist(), stop.tolist()))
+        return tuple(map(slice, first.tolist(), stop.tolist(), strict=True))
 
     def centres(self) -> Points:
         return np.add.reduceat(self.points, self.bounds[:-1]) / np.diff(self.bounds)[:, None]

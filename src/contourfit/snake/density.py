@@ -1,7 +1,5 @@
 """The kernel density of an edge map, with each part of the paper's method."""
 
-from __future__ import annotations
-
 import math
 from typing import Literal
 

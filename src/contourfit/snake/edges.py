@@ -1,7 +1,5 @@
 """What an image tells the snake, whichever edge map it came from."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

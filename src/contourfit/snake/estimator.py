@@ -1,7 +1,5 @@
 """The snake as a scikit-learn estimator."""
 
-from __future__ import annotations
-
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -115,7 +113,7 @@ class NonparametricSnake(ContourEstimator):
         one = self.objects == "one" or (
             self.objects == "auto"
             and masks is not None
-            and all(map(_is_one, training.labels, training.images))
+            and all(map(_is_one, training.labels, training.images, strict=True))
         )
         scale = self._scale(training.images[0])
         self.edge_maps_ = fit_edge_maps(

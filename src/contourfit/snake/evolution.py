@@ -1,7 +1,5 @@
 """Which steps a curve takes towards the ridges of the density, and when it has arrived."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 
 import numpy as np

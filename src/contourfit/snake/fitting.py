@@ -1,10 +1,8 @@
 """Choosing the snake's few settings by the Dice that they reach on the training images."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.ndimage import map_coordinates
@@ -37,7 +35,6 @@ class EdgeMap(Protocol):
     def edges(self, image: Image, n_threads: int, *, one: bool = False) -> Edges: ...
 
 
-Model = TypeVar("Model", bound=EdgeMap)  # a frozen dataclass with an `offset`
 Case = tuple[Curves, Image, Labels]
 
 
@@ -54,10 +51,11 @@ class Examples:
         """The mean Dice."""
         return float(self._dices(self._outlined(model), 0.0).mean())
 
-    def assess(self, model: Model) -> tuple[Reals, Model]:
+    def assess[Model: EdgeMap](self, model: Model) -> tuple[Reals, Model]:
         """Fit a model's offset, and return each image's Dice with it, and the model.
 
         Without the offset, a search would prefer noisy settings that happen to bulge outwards.
+        The model is a frozen dataclass with an `offset`.
         """
         cases = self._outlined(model)
         gaps = np.concatenate(map_threads(lambda case, _: _gaps(*case), cases, self.n_threads))
@@ -67,7 +65,7 @@ class Examples:
             return plain, model
         return moved, _changed(model, offset=vars(model)["offset"] + step)
 
-    def search(self, model: Model, **choices: Sequence[Any]) -> Model:
+    def search[Model: EdgeMap](self, model: Model, **choices: Sequence[Any]) -> Model:
         """Try each setting's values in turn, and keep the gains that chance does not explain."""
         best, model = self.assess(model)
         for name, values in choices.items():

@@ -1,7 +1,5 @@
 """Checks of what users give the snake: edge maps, curves and boxes."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

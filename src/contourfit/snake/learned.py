@@ -1,7 +1,5 @@
 """The learned edge map of a whole frame: the gradient of the probability of being object."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

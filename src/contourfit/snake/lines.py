@@ -1,7 +1,5 @@
 """Telling whether an open curve was drawn along an edge, a bright line or a dark one."""
 
-from __future__ import annotations
-
 from typing import cast
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which edge map serves which image, and how `fit` decides that."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """An image's planes made ready for filtering, and what kind of image it is."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from contourfit._core import channels, marks

@@ -1,7 +1,5 @@
 """Running the snake's steps, and turning its curves into a `Segmentation`."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Edge samples: picking some out, and placing them on pixels."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from contourfit._core.density import KernelSum

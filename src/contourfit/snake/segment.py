@@ -1,7 +1,5 @@
 """The snake on an edge map of the user's own."""
 
-from __future__ import annotations
-
 from numpy.typing import ArrayLike
 
 from contourfit._core.threads import thread_count

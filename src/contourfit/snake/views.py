@@ -1,7 +1,5 @@
 """Boxes around single objects, resampled to one size, and varied copies of them to train on."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -85,7 +83,7 @@ class Patch:
     steps: tuple[int, int]  #: the image's pixels per pixel of `planes`
 
     @classmethod
-    def of(cls, planes: Floats, span: Sequence[float]) -> Patch:
+    def of(cls, planes: Floats, span: Sequence[float] | Reals) -> Patch:
         """`span` is the size in pixels of the boxes that will be viewed."""
         steps = 1, 1
         while 2 in (halved := [1 + (span[k] > 1.5 * SIZE * steps[k]) for k in (0, 1)]):

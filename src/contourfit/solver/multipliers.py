@@ -9,8 +9,6 @@ answer is a blend of several of its solutions. Nothing here sees a pixel, so the
 be solved in any way, such as tile by tile.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

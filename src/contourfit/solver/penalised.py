@@ -1,7 +1,5 @@
 """Minimises the data term plus penalties on the area and the perimeter, over 0 <= u <= 1."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Minimises `<u, cost + offset> + weight * P(u)` over 0 <= u <= 1."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from collections.abc import Sequence

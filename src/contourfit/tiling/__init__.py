@@ -4,8 +4,6 @@
 and `lazy` hands them to Dask.
 """
 
-from __future__ import annotations
-
 import math
 import sys
 from typing import Any

@@ -1,7 +1,5 @@
 """What the solver must do alike in every tile, found from a sample of the whole image."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial

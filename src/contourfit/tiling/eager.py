@@ -1,7 +1,5 @@
 """Tiles of a NumPy array or memory map, shared among threads. This needs no Dask."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Building Dask tasks that read overlapping boxes of one array."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Callable, Sequence
 from itertools import product

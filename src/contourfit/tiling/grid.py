@@ -1,7 +1,5 @@
 """Where tiles lie. Each is solved in a window that adds a margin, and keeps only its core."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The steps as a Dask graph."""
 
-from __future__ import annotations
-
 import math
 import uuid
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """How far tiles must overlap, and where they may start, for a fitted model."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from contourfit.likelihoods.base import BaseLikelihood

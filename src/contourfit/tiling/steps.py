@@ -4,8 +4,6 @@
 one tile, and `stitch` numbers the objects. Pixel values reach them with the channels first.
 """
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ Whether two basins are one object depends on all that each has been joined to, h
 reaches. So tiles only find the basins, which wait compressed while they are joined in one place.
 """
 
-from __future__ import annotations
-
 import zlib
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """What the splitter learns from: a bounded sample of the training images, with their objects."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A grid just fine enough for objects of one size, so that large objects cost no more."""
 
-from __future__ import annotations
-
 from math import ceil, log2
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One mask cut into more pieces than it has objects, ready to be put together."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import prod
 

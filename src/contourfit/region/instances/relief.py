@@ -5,8 +5,6 @@ edge dips along every seam between objects, but needs the labels. A linear model
 ratio of the two from the local shape of the mask, the image and the costs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce

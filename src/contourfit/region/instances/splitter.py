@@ -1,7 +1,5 @@
 """The fitted rule that turns a foreground mask into objects."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
