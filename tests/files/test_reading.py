@@ -190,6 +190,24 @@ def test_a_truncated_file_is_refused_or_complete(tmp_path, name):
     assert refused > 15
 
 
+@pytest.mark.parametrize("compression", [None, "lzw"])
+def test_an_ome_stack_in_several_files_needs_all_of_each(tmp_path, compression):
+    planes = "".join(
+        f'<TiffData FirstZ="{z}" PlaneCount="1"><UUID FileName="{z}.ome.tif">{z}</UUID></TiffData>'
+        for z in range(len(STACK))
+    )
+    sizes = " ".join(f'Size{a}="{n}"' for a, n in zip("TCZYX", (1, 1, *STACK.shape), strict=True))
+    pixels = f'<Pixels DimensionOrder="XYZCT" Type="uint8" {sizes}>{planes}</Pixels>'
+    paths = [tmp_path / f"{z}.ome.tif" for z in range(len(STACK))]
+    for z, path in enumerate(paths):
+        xml = f'<?xml version="1.0"?><OME UUID="{z}"><Image>{pixels}</Image></OME>'
+        tifffile.imwrite(path, STACK[z], description=xml, metadata=None, compression=compression)
+    assert np.array_equal(read(paths[0]).values, STACK)
+    paths[-1].write_bytes(paths[-1].read_bytes()[:-100])
+    with pytest.raises(FileError, match="copied in full"):
+        read(paths[0])
+
+
 def test_a_huge_header_is_refused_before_decoding(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", GREY, metadata=None)
     with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
