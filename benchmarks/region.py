@@ -63,16 +63,8 @@ def training_size(data):
         images, masks, (_, *resplits) = pooled(*sets)
         few = [float(np.mean(our_scores(images, masks, resplits, count))) for count in (1, 3)]
         model, test = cf.ProbabilisticContour().fit(*sets.train), sets.test
-        alone = np.mean(
-            list(
-                map(
-                    dice,
-                    test.masks,
-                    [model.likelihood_.cost(x) < 0 for x in test.images],
-                    strict=True,
-                )
-            )
-        )
+        thresholded = [model.likelihood_.cost(x) < 0 for x in test.images]
+        alone = np.mean(list(map(dice, test.masks, thresholded, strict=True)))
         shares = np.concatenate([p.ravel() for p in model.predict_proba(test.images)])
         truth = np.concatenate([mask.ravel() > 0 for mask in test.masks])
         errors = np.bincount((shares * 9.999).astype(int), shares - truth)

@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 import zarr
 
-from contourfit.files.scan import MICRONS, PIXEL, Scan, as_unit, check_size, pick_series
+from contourfit.files.scan import PIXEL, Scan, as_unit, check_size, factors_to, pick_series
 
 #: The chunks of label images along Y and X, and Z if there is one, by dimension.
 CHUNK_SIDE = {2: 1024, 3: 128}
@@ -47,7 +47,7 @@ def read_zarr(path: Path, series: int | None, lazy_above: float) -> Scan:
     interval = sizes["T"] if units.get("T") == "second" else None
     scan = Scan(_values(array, lazy_above), letters, interval=interval)
     unit = units.get("X", PIXEL)
-    to_unit = {name: size / MICRONS[unit] for name, size in MICRONS.items() if unit in MICRONS}
+    to_unit = factors_to(unit)
     return scan.calibrated(
         {a: sizes[a] * to_unit.get(units[a], 1) for a in letters if a in "ZYX"}, unit
     )

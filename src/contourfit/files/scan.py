@@ -93,6 +93,13 @@ def as_unit(text: object) -> str:
     return _SPELLINGS.get(name, name)
 
 
+def factors_to(unit: str) -> dict[str, float]:
+    """What to multiply a length by, for each unit that can be converted to this one."""
+    if unit not in MICRONS:
+        return {unit: 1.0}
+    return {name: microns / MICRONS[unit] for name, microns in MICRONS.items()}
+
+
 def check_size(shape: tuple[int, ...], dtype: DTypeLike) -> None:
     """Refuse a file by its header, before any memory is set aside for it."""
     size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize

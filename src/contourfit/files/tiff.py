@@ -19,7 +19,7 @@ from tifffile import (
 )
 
 from contourfit._typing import Labels
-from contourfit.files.scan import MICRONS, PIXEL, Scan, as_unit, check_size, pick_series
+from contourfit.files.scan import MICRONS, PIXEL, Scan, as_unit, check_size, factors_to, pick_series
 
 _PREVIEWS = {"thumbnail", "label", "macro", "reduced", "overview"}
 _TAG_MICRONS: dict[int, float] = {RESUNIT.INCH: 25400, RESUNIT.CENTIMETER: 1e4}
@@ -110,12 +110,7 @@ def _choose(tiff: TiffFile, number: int | None) -> TiffPageSeries:
 
 def _is_cut_short(tiff: TiffFile, series: TiffPageSeries) -> bool:
     """Notice the damage that tifffile passes over by dropping planes or leaving them blank."""
-    if len(series.keyframe.dataoffsets) < math.prod(series.keyframe.chunked):
-        return True
-    if series.dataoffset is not None:
-        if series.dataoffset + series.nbytes > series.keyframe.parent.filehandle.size:
-            return True
-    elif not all(map(_is_whole, series)):
+    if not _has_all_pixels(series):
         return True
     if series.kind not in ("generic", "uniform", "shaped"):
         return False
@@ -124,6 +119,15 @@ def _is_cut_short(tiff: TiffFile, series: TiffPageSeries) -> bool:
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     ends_properly = tiff.filehandle.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize)
     return not ends_properly or (tiff.imagej_metadata or {}).get("images", 1) > len(tiff.pages)
+
+
+def _has_all_pixels(series: TiffPageSeries) -> bool:
+    first = series.keyframe
+    if len(first.dataoffsets) < math.prod(first.chunked):
+        return False
+    if series.dataoffset is None:
+        return all(map(_is_whole, series))
+    return series.dataoffset + series.nbytes <= first.parent.filehandle.size
 
 
 def _is_whole(page: TiffPage | TiffFrame | None) -> bool:
@@ -179,8 +183,6 @@ def _calibrate_ome(scan: Scan, pixels: dict[str, Any]) -> Scan:
 def _calibrate_by_axis(scan: Scan, sizes: dict[str, float], units: dict[str, str]) -> Scan:
     """Each axis has a unit of its own. One that cannot be converted to X's states no size."""
     units = {axis: as_unit(unit) for axis, unit in units.items()}
-    factors = {units["X"]: 1.0}
-    if units["X"] in MICRONS:
-        factors = {unit: microns / MICRONS[units["X"]] for unit, microns in MICRONS.items()}
+    factors = factors_to(units["X"])
     sizes = {axis: size * factors.get(units[axis], 0) for axis, size in sizes.items()}
     return scan.calibrated(sizes, units["X"])
